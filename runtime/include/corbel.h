@@ -1,0 +1,253 @@
+// Corbel's C API: load a compiled model and run it.
+//
+// A model is immutable and may be shared by any number of threads. A session holds the memory and
+// the threads of one run at a time, and takes one caller at a time.
+//
+// A function that can fail returns a status and leaves a message for corbel_last_error(). A struct
+// starts with its own size, so that later versions can append fields: zero it, then set
+// `struct_size`. Zero is every option's default, and so is a null pointer to options.
+
+#pragma once
+
+// NOLINTBEGIN(modernize-*,readability-identifier-naming,performance-enum-size): this is C.
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define CORBEL_API __attribute__((visibility("default")))
+
+typedef enum corbel_status {
+  CORBEL_OK = 0,
+  /// A null pointer, an index out of range, or an option that this version does not know.
+  CORBEL_ERROR_ARGUMENT = 1,
+  /// A file cannot be opened, read or written.
+  CORBEL_ERROR_FILE = 2,
+  /// The file is not an artifact, or is damaged or truncated.
+  CORBEL_ERROR_ARTIFACT = 3,
+  /// The artifact needs a newer runtime.
+  CORBEL_ERROR_VERSION = 4,
+  /// The device does not exist, or cannot run any variant of the artifact.
+  CORBEL_ERROR_DEVICE = 5,
+  /// An input or output is missing, or has the wrong name, type, shape or size.
+  CORBEL_ERROR_TENSOR = 6,
+  /// The model met a bad value while it ran, such as an index out of range.
+  CORBEL_ERROR_FAULT = 7,
+  /// The system is out of memory or threads.
+  CORBEL_ERROR_RESOURCES = 8,
+  /// A bug in Corbel.
+  CORBEL_ERROR_INTERNAL = 9
+} corbel_status;
+
+/// An element type, numbered as in ONNX. Types narrower than a byte are packed, low bits first.
+typedef int32_t corbel_type;
+enum {
+  CORBEL_FLOAT32 = 1,
+  CORBEL_UINT8 = 2,
+  CORBEL_INT8 = 3,
+  CORBEL_UINT16 = 4,
+  CORBEL_INT16 = 5,
+  CORBEL_INT32 = 6,
+  CORBEL_INT64 = 7,
+  CORBEL_STRING = 8,
+  CORBEL_BOOL = 9,
+  CORBEL_FLOAT16 = 10,
+  CORBEL_FLOAT64 = 11,
+  CORBEL_UINT32 = 12,
+  CORBEL_UINT64 = 13,
+  CORBEL_COMPLEX64 = 14,
+  CORBEL_COMPLEX128 = 15,
+  CORBEL_BFLOAT16 = 16,
+  CORBEL_FLOAT8E4M3FN = 17,
+  CORBEL_FLOAT8E4M3FNUZ = 18,
+  CORBEL_FLOAT8E5M2 = 19,
+  CORBEL_FLOAT8E5M2FNUZ = 20,
+  CORBEL_UINT4 = 21,
+  CORBEL_INT4 = 22,
+  CORBEL_FLOAT4E2M1 = 23,
+  CORBEL_FLOAT8E8M0 = 24,
+  CORBEL_UINT2 = 25,
+  CORBEL_INT2 = 26,
+  CORBEL_FLOAT6E2M3 = 27,
+  CORBEL_FLOAT6E3M2 = 28
+};
+
+typedef struct corbel_model corbel_model;
+typedef struct corbel_session corbel_session;
+
+/// The library's version, as "MAJOR.MINOR.PATCH".
+CORBEL_API const char *corbel_version(void);
+
+/// The message of this thread's latest failure. It is valid until the thread's next failure.
+CORBEL_API const char *corbel_last_error(void);
+
+/// A type's name, such as "float32", or "unknown".
+CORBEL_API const char *corbel_type_name(corbel_type type);
+
+/// The bits in one element; 0 for strings and unknown types.
+CORBEL_API size_t corbel_type_bits(corbel_type type);
+
+//===--- Devices --------------------------------------------------------------------------===//
+
+/// The strings live as long as the library.
+typedef struct corbel_device_info {
+  size_t struct_size;
+  /// What to pass as corbel_model_options::device.
+  const char *name;
+  const char *driver;
+  /// The maker's name for it.
+  const char *description;
+  /// The best portable `--target` that it runs.
+  const char *target;
+  uint64_t memory_bytes;
+  /// For a CPU, the default number of threads.
+  uint32_t compute_units;
+} corbel_device_info;
+
+CORBEL_API size_t corbel_device_count(void);
+CORBEL_API corbel_status corbel_device_get_info(size_t index, corbel_device_info *info);
+
+//===--- Models ---------------------------------------------------------------------------===//
+
+/// Do not read the weights to check them at load. The table and the code are always checked.
+#define CORBEL_MODEL_SKIP_WEIGHT_CHECKSUMS UINT64_C(1)
+
+typedef struct corbel_model_options {
+  size_t struct_size;
+  /// A device's name, such as "cpu". Null takes the best device that can run the artifact.
+  const char *device;
+  /// CORBEL_MODEL_* bits.
+  uint64_t flags;
+} corbel_model_options;
+
+/// Maps an artifact and loads the best variant that the device can run. An artifact holds native
+/// code: trust it as you would a shared library. While it is loaded, its file may be deleted or
+/// replaced by a rename, but not overwritten in place.
+CORBEL_API corbel_status corbel_model_load(const char *path, const corbel_model_options *options,
+                                           corbel_model **model);
+
+/// Gives up the handle, which may be null. Sessions keep their model alive.
+CORBEL_API void corbel_model_release(corbel_model *model);
+
+/// The device that the model was loaded on, and the target of the variant that was chosen.
+CORBEL_API const char *corbel_model_device(const corbel_model *model);
+CORBEL_API const char *corbel_model_target(const corbel_model *model);
+
+/// The metadata of the ONNX model, as pairs of strings that live as long as the model.
+CORBEL_API size_t corbel_model_metadata_count(const corbel_model *model);
+CORBEL_API corbel_status corbel_model_get_metadata(const corbel_model *model, size_t index,
+                                                   const char **key, const char **value);
+
+/// An input or output as the model declares it. The pointers live as long as the model.
+typedef struct corbel_tensor_info {
+  size_t struct_size;
+  /// Ends with a zero byte; `name_length` is for names that also contain one.
+  const char *name;
+  size_t name_length;
+  corbel_type type;
+  size_t rank;
+  /// Each dimension's size, or -1 where it depends on the inputs.
+  const int64_t *dims;
+  /// Each dimension as text: "224", "batch" or "past + seq".
+  const char *const *dim_names;
+} corbel_tensor_info;
+
+CORBEL_API size_t corbel_model_input_count(const corbel_model *model);
+CORBEL_API size_t corbel_model_output_count(const corbel_model *model);
+CORBEL_API corbel_status corbel_model_get_input(const corbel_model *model, size_t index,
+                                                corbel_tensor_info *info);
+CORBEL_API corbel_status corbel_model_get_output(const corbel_model *model, size_t index,
+                                                 corbel_tensor_info *info);
+
+/// Finds the index of an input or output by its name.
+CORBEL_API corbel_status corbel_model_find_input(const corbel_model *model, const char *name,
+                                                 size_t *index);
+CORBEL_API corbel_status corbel_model_find_output(const corbel_model *model, const char *name,
+                                                  size_t *index);
+
+//===--- Sessions -------------------------------------------------------------------------===//
+
+/// Time every step of every run, for corbel_session_get_profile().
+#define CORBEL_SESSION_PROFILE UINT64_C(1)
+
+typedef struct corbel_session_options {
+  size_t struct_size;
+  /// Threads that compute, counting the caller's; at most 1024. Zero takes as many as the
+  /// process's CPU affinity and cgroup quota allow. Results do not depend on it.
+  size_t threads;
+  /// CORBEL_SESSION_* bits.
+  uint64_t flags;
+} corbel_session_options;
+
+CORBEL_API corbel_status corbel_session_create(const corbel_model *model,
+                                               const corbel_session_options *options,
+                                               corbel_session **session);
+
+/// Frees the session, which may be null, and its outputs.
+CORBEL_API void corbel_session_release(corbel_session *session);
+
+/// The number of threads that compute, counting the caller's.
+CORBEL_API size_t corbel_session_thread_count(const corbel_session *session);
+
+/// A dense, row-major tensor in host memory, aligned to its element. It owns nothing.
+typedef struct corbel_tensor {
+  size_t struct_size;
+  corbel_type type;
+  size_t rank;
+  const int64_t *dims;
+  /// May be null when the tensor has no elements.
+  const void *data;
+  /// The size of `data`, which must be exactly what the type and the dimensions need.
+  size_t bytes;
+} corbel_tensor;
+
+/// Sets an input for all later runs; after a failure the input is unset. The dimensions are
+/// copied. The data is not: each run reads it. It may be an output of this session's latest run.
+CORBEL_API corbel_status corbel_session_set_input(corbel_session *session, size_t index,
+                                                  const corbel_tensor *tensor);
+
+/// Makes later runs write an output to the caller's memory, which must be aligned to the element
+/// and overlap no other input or output. Null `data` goes back to the session's own memory.
+CORBEL_API corbel_status corbel_session_set_output_buffer(corbel_session *session, size_t index,
+                                                          void *data, size_t capacity);
+
+/// Checks the inputs against each other and works out the outputs' shapes, without running.
+/// Calling it is optional: it lets corbel_session_get_output() tell how large a buffer must be.
+CORBEL_API corbel_status corbel_session_prepare(corbel_session *session);
+
+/// Runs the model. A call with input shapes that the session has seen recently allocates nothing.
+/// The session remains usable after a failure.
+CORBEL_API corbel_status corbel_session_run(corbel_session *session);
+
+/// Describes an output of the latest run; after corbel_session_prepare(), its `data` is null.
+/// `dims` is valid until the next prepare or run. So is `data`, except that the next run can read
+/// it as an input.
+CORBEL_API corbel_status corbel_session_get_output(const corbel_session *session, size_t index,
+                                                   corbel_tensor *tensor);
+
+/// One step of the latest run. The strings live as long as the model.
+typedef struct corbel_profile_entry {
+  size_t struct_size;
+  /// The kernel's symbol and kind. A copy has the symbol "" and the kind "copy".
+  const char *kernel;
+  const char *kind;
+  /// The ONNX nodes that it computes.
+  size_t node_count;
+  const char *const *nodes;
+  int64_t work_items;
+  int64_t flops;
+  int64_t bytes;
+  double seconds;
+} corbel_profile_entry;
+
+/// The number of steps timed in the latest run: 0 without CORBEL_SESSION_PROFILE.
+CORBEL_API size_t corbel_session_profile_count(const corbel_session *session);
+CORBEL_API corbel_status corbel_session_get_profile(const corbel_session *session, size_t index,
+                                                    corbel_profile_entry *entry);
+
+#ifdef __cplusplus
+}
+#endif
+// NOLINTEND(modernize-*,readability-identifier-naming,performance-enum-size)
