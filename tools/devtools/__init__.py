@@ -1,0 +1,1 @@
+"""The commands of tools/dev, and what the tests, the demo and the benchmark share."""

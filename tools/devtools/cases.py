@@ -1,0 +1,90 @@
+"""Runs one folder in the ONNX test-data layout through `corbel compile` and `corbel run`."""
+
+import json
+import re
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from devtools.compare import Tensor, Tolerance, mismatch
+from devtools.project import CorbelError, corbel
+
+MODEL = "model.onnx"
+
+
+def numbered(folder: Path, prefix: str) -> list[Path]:
+    """The entries PREFIX_0, PREFIX_1 and so on, in the order of their numbers."""
+    pattern = re.compile(rf"{prefix}_(\d+)(\.pb|\.npy)?")
+    found = [
+        (int(match[1]), path)
+        for path in folder.iterdir()
+        if (match := pattern.fullmatch(path.name))
+    ]
+    return [path for _, path in sorted(found)]
+
+
+def load_tensor(path: Path) -> Tensor:
+    if path.suffix == ".npy":
+        return np.asarray(np.load(path))
+    return onnx.numpy_helper.to_array(onnx.load_tensor(path))
+
+
+def run_artifact(
+    artifact: Path, inputs: Sequence[Path], *flags: str, timeout: float
+) -> list[Tensor]:
+    """Runs with one file for each input, in the graph's order, and returns the outputs."""
+    with tempfile.TemporaryDirectory() as outputs:
+        given = [argument for path in inputs for argument in ("--input", str(path))]
+        corbel("run", artifact, *given, "--output-dir", outputs, *flags, timeout=timeout)
+        return [load_tensor(path) for path in numbered(Path(outputs), "output")]
+
+
+def stated_tolerance(case: Path) -> Tolerance | None:
+    if not (case / "data.json").exists():
+        return None
+    stated = json.loads((case / "data.json").read_text())
+    return Tolerance(**{key: stated[key] for key in ("rtol", "atol") if key in stated})
+
+
+def check_outputs(case: Path, artifact: Path, timeout: float) -> str | None:
+    data_sets = numbered(case, "test_data_set")
+    if not data_sets:
+        return "there is no test_data_set_0 and no expect.txt"
+    for data in data_sets:
+        outputs = run_artifact(artifact, numbered(data, "input"), timeout=timeout)
+        expected = numbered(data, "output")
+        if len(outputs) != len(expected):
+            return f"{data.name}: expected {len(expected)} outputs, got {len(outputs)}"
+        for output, path in zip(outputs, expected, strict=True):
+            if difference := mismatch(output, load_tensor(path), stated_tolerance(case)):
+                return f"{data.name}/{path.stem}: {difference}"
+    return None
+
+
+def check_case(case: Path, flags: Sequence[str], timeout: float) -> str | None:
+    """Says why the case fails, or returns None if it passes.
+
+    A case with an expect.txt passes if the compiler refuses it with a message that matches.
+    """
+    model, expect = case / MODEL, case / "expect.txt"
+    refusal = expect.read_text().strip() if expect.exists() else None
+    with tempfile.TemporaryDirectory() as scratch:
+        artifact = Path(scratch) / "model.corbel"
+        try:
+            corbel("compile", model, "-o", artifact, *flags, timeout=timeout)
+            if refusal is not None:
+                return "it compiled, and should have been refused"
+            return check_outputs(case, artifact, timeout)
+        except CorbelError as error:
+            # The folder's name would often satisfy the pattern by itself.
+            def without_paths(text: str) -> str:
+                return text.replace(f"{model}: ", "").replace(str(model), "").replace(str(case), "")
+
+            if refusal is None or error.status != 1:
+                return without_paths(str(error))
+            if re.search(refusal, without_paths(error.stderr), re.IGNORECASE):
+                return None
+            return f"the message lacks /{refusal}/: {without_paths(error.stderr)}"

@@ -1,0 +1,94 @@
+"""Runs every case in the ONNX test-data layout under the given folders."""
+
+import argparse
+import os
+import sys
+import textwrap
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from devtools.cases import MODEL, check_case
+from devtools.project import CORES, TIMEOUT_SECONDS
+from devtools.tally import Tally
+
+# Room for an error that names a node and its shapes, but not for a dump of IR.
+REASON_WIDTH = 300
+
+
+def find_cases(folder: Path) -> list[tuple[str, Path]]:
+    """Each case under the folder, with its name: its path from there."""
+    folder = folder.resolve()
+    walk = os.walk(folder, followlinks=True)
+    cases = sorted(Path(path) for path, _, files in walk if MODEL in files)
+    return [(folder.name if c == folder else str(c.relative_to(folder)), c) for c in cases]
+
+
+def read_known_failures(path: Path) -> dict[str, str]:
+    """Reads lines of `CASE: reason`."""
+    known = {}
+    for number, line in enumerate(path.read_text().splitlines(), 1):
+        if line.strip() and not line.startswith("#"):
+            name, _, reason = line.partition(":")
+            if not reason.strip():
+                sys.exit(f"error: {path}:{number}: expected `CASE: reason`")
+            known[name.strip()] = reason.strip()
+    return known
+
+
+def check(
+    folders: Sequence[Path],
+    flags: Sequence[str],
+    known_failures: Mapping[str, str],
+    timeout: float = TIMEOUT_SECONDS,
+) -> Tally:
+    """Prints a line for each case that does not pass."""
+
+    def attempt(case: Path) -> str | None:
+        try:
+            return check_case(case, flags, timeout)
+        except Exception as error:  # One unreadable case must not hide the results of the rest.
+            return f"{type(error).__name__}: {error}"
+
+    cases = [case for folder in folders for case in find_cases(folder)]
+    tally = Tally()
+    with ThreadPoolExecutor(CORES) as pool:
+        failures = pool.map(attempt, [path for _, path in cases])
+        for (name, _), failure in zip(cases, failures, strict=True):
+            if name in known_failures and failure:
+                print(f"SKIP {name}: {known_failures[name]}")
+                tally.skipped += 1
+            elif name in known_failures or failure:
+                reason = failure or "it passes; take it off the list of known failures"
+                print(f"FAIL {name}: {textwrap.shorten(reason, REASON_WIDTH)}")
+                tally.failed += 1
+            else:
+                tally.passed += 1
+    return tally
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="tools/dev check", description=__doc__)
+    parser.add_argument("folders", metavar="DIR", type=Path, nargs="+")
+    parser.add_argument("--target", default="cpu", help="what to compile for (default: cpu)")
+    parser.add_argument("-O0", action="store_true", help="use the plain pipeline")
+    parser.add_argument(
+        "--known-failures", metavar="FILE", type=Path, help="cases that must fail, and are skipped"
+    )
+    parser.add_argument(
+        "--timeout", metavar="SECONDS", type=float, default=TIMEOUT_SECONDS, help="for one command"
+    )
+    options = parser.parse_args()
+    for folder in options.folders:
+        if not find_cases(folder):
+            sys.exit(f"error: there is no {MODEL} under {folder}")
+
+    flags = ["--target", options.target, *(["-O0"] if options.O0 else [])]
+    known = read_known_failures(options.known_failures) if options.known_failures else {}
+    tally = check(options.folders, flags, known, options.timeout)
+    print(tally)
+    return tally.exit_status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
