@@ -1,4 +1,10 @@
+include(GNUInstallDirs)
+find_package(Threads REQUIRED)
 find_program(FLATC flatc REQUIRED)
+
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+add_compile_options(-ffunction-sections -fdata-sections)
 
 set(schema ${CMAKE_CURRENT_SOURCE_DIR}/artifact/Artifact.fbs)
 set(schema_header ${CMAKE_CURRENT_BINARY_DIR}/artifact/Artifact_generated.h)
@@ -20,3 +26,47 @@ add_library(CorbelArtifact STATIC
 # The compiler's, but defined here because the runtime's tests need it where there is no LLVM.
 add_library(CorbelArtifactWriter STATIC ${PROJECT_SOURCE_DIR}/compiler/package/ArtifactWriter.cpp)
 target_link_libraries(CorbelArtifactWriter PUBLIC CorbelArtifact)
+
+# libcorbel.a. The command and the tests also reach its internals.
+add_library(CorbelStatic STATIC
+  $<TARGET_OBJECTS:CorbelArtifact>
+  api/CAPI.cpp
+  artifact/ArtifactFile.cpp
+  drivers/Driver.cpp
+  drivers/cpu/CPUDriver.cpp
+  drivers/cpu/Features.cpp
+  drivers/cpu/ThreadPool.cpp
+  executor/Binding.cpp
+  executor/MemoryPlanner.cpp
+  executor/Model.cpp
+  executor/Session.cpp
+  executor/ShapeProgram.cpp
+  executor/Signature.cpp
+  platform/Memory.cpp
+  platform/Process.cpp
+  platform/Resources.cpp
+  platform/SharedObject.cpp
+  platform/Thread.cpp
+  support/ElementType.cpp)
+add_dependencies(CorbelStatic CorbelArtifact)
+set_source_files_properties(api/CAPI.cpp PROPERTIES
+  COMPILE_DEFINITIONS CORBEL_VERSION="${PROJECT_VERSION}")
+target_link_libraries(CorbelStatic PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+
+# libcorbel.so: the same objects, less what the C API does not reach.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/api/Exports.map)
+add_library(CorbelShared SHARED $<TARGET_OBJECTS:CorbelStatic>)
+target_link_libraries(CorbelShared PRIVATE CorbelArtifact Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(CorbelShared PRIVATE LINKER:--version-script=${exports},--gc-sections)
+set_target_properties(CorbelShared PROPERTIES
+  LINKER_LANGUAGE CXX LINK_DEPENDS ${exports}
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+set_target_properties(CorbelStatic CorbelShared PROPERTIES OUTPUT_NAME corbel)
+target_include_directories(CorbelShared INTERFACE ${PROJECT_BINARY_DIR}/include)
+
+foreach(header corbel.h corbel.hpp)
+  configure_file(include/${header} ${PROJECT_BINARY_DIR}/include/${header} COPYONLY)
+  install(FILES include/${header} TYPE INCLUDE)
+endforeach()
+install(TARGETS CorbelStatic CorbelShared)

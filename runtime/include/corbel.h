@@ -9,7 +9,7 @@
 
 #pragma once
 
-// NOLINTBEGIN(modernize-*,readability-identifier-naming,performance-enum-size): this is C.
+// NOLINTBEGIN(modernize-*,readability-identifier-naming): this is C.
 #include <stddef.h>
 #include <stdint.h>
 
@@ -203,7 +203,7 @@ typedef struct corbel_tensor {
   size_t bytes;
 } corbel_tensor;
 
-/// Sets an input for all later runs; after a failure the input is unset. The dimensions are
+/// Sets an input for all later runs; a tensor that does not fit unsets it. The dimensions are
 /// copied. The data is not: each run reads it. It may be an output of this session's latest run.
 CORBEL_API corbel_status corbel_session_set_input(corbel_session *session, size_t index,
                                                   const corbel_tensor *tensor);
@@ -222,8 +222,8 @@ CORBEL_API corbel_status corbel_session_prepare(corbel_session *session);
 CORBEL_API corbel_status corbel_session_run(corbel_session *session);
 
 /// Describes an output of the latest run; after corbel_session_prepare(), its `data` is null.
-/// `dims` is valid until the next prepare or run. So is `data`, except that the next run can read
-/// it as an input.
+/// `dims` is valid until the next prepare or run. So is `data`, unless it is made an input of this
+/// session: then it lasts until that input is replaced.
 CORBEL_API corbel_status corbel_session_get_output(const corbel_session *session, size_t index,
                                                    corbel_tensor *tensor);
 
@@ -250,4 +250,4 @@ CORBEL_API corbel_status corbel_session_get_profile(const corbel_session *sessio
 #ifdef __cplusplus
 }
 #endif
-// NOLINTEND(modernize-*,readability-identifier-naming,performance-enum-size)
+// NOLINTEND(modernize-*,readability-identifier-naming)

@@ -1,0 +1,236 @@
+// The C API: checks pointers and struct sizes, and turns exceptions into statuses.
+
+#include "runtime/executor/Session.h"
+#include "runtime/include/corbel.h"
+#include "runtime/support/ElementType.h"
+#include "runtime/support/Error.h"
+
+#include <algorithm>
+
+using namespace corbel::runtime;
+
+struct corbel_model {
+  std::shared_ptr<const Model> shared;
+};
+
+struct corbel_session : Session {
+  using Session::Session;
+};
+
+static thread_local const char *lastError = "";
+
+static corbel_status fail(corbel_status status, const char *message) noexcept {
+  static thread_local std::string storage;
+  try {
+    lastError = storage.assign(message).c_str();
+  } catch (const std::bad_alloc &) {
+    lastError = "out of memory";
+  }
+  return status;
+}
+
+template <typename Body> static corbel_status guarded(Body body) noexcept {
+  try {
+    body();
+    return CORBEL_OK;
+  } catch (const Error &error) {
+    return fail(error.status, error.what());
+  } catch (const std::bad_alloc &) {
+    return fail(CORBEL_ERROR_RESOURCES, "out of memory");
+  } catch (const std::exception &error) {
+    return fail(CORBEL_ERROR_INTERNAL, error.what());
+  }
+}
+
+template <typename T> static T &required(T *pointer, const char *name) {
+  if (!pointer)
+    throw Error(CORBEL_ERROR_ARGUMENT, "`", name, "` is null");
+  return *pointer;
+}
+
+static const Model &unwrap(const corbel_model *model) { return *required(model, "model").shared; }
+
+template <typename Struct> static void checkStructSize(const Struct *value, const char *name) {
+  if (required(value, name).struct_size < sizeof(Struct))
+    throw Error(CORBEL_ERROR_ARGUMENT, "set `", name, "->struct_size` to the size of the struct");
+}
+
+/// A struct from a newer header is fine as long as it leaves the newer fields zero.
+template <typename Struct> static Struct readStruct(const Struct *value, const char *name) {
+  checkStructSize(value, name);
+  std::span bytes(reinterpret_cast<const char *>(value), value->struct_size);
+  if (std::ranges::any_of(bytes.subspan(sizeof(Struct)), std::identity()))
+    throw Error(CORBEL_ERROR_ARGUMENT, "`", name, "` sets a field that Corbel ", corbel_version(),
+                " does not have");
+  return *value;
+}
+
+template <typename Struct> static void writeStruct(Struct *result, const char *name, Struct value) {
+  checkStructSize(result, name);
+  value.struct_size = result->struct_size;
+  *result = value;
+}
+
+template <typename Options> static Options readOptions(const Options *given, uint64_t knownFlags) {
+  Options options = given ? readStruct(given, "options") : Options{};
+  if (options.flags & ~knownFlags)
+    throw Error(CORBEL_ERROR_ARGUMENT, "`options` sets a flag that Corbel ", corbel_version(),
+                " does not have");
+  return options;
+}
+
+static void checkIndex(size_t index, size_t count, const char *what) {
+  if (index >= count)
+    throw Error(CORBEL_ERROR_ARGUMENT, "there is no ", what, " ", index, ": the count is ", count);
+}
+
+static corbel_tensor_info describe(const Port &port) {
+  return {.name = port.tensor.name.c_str(),
+          .name_length = port.tensor.name.size(),
+          .type = port.type(),
+          .rank = port.dims.size(),
+          .dims = port.dims.data(),
+          .dim_names = port.dimNamePointers.data()};
+}
+
+const char *corbel_version() { return CORBEL_VERSION; }
+const char *corbel_last_error() { return lastError; }
+const char *corbel_type_name(corbel_type type) { return typeInfo(type).name; }
+size_t corbel_type_bits(corbel_type type) { return typeInfo(type).bits; }
+
+size_t corbel_device_count() {
+  size_t count = 0;
+  guarded([&] { count = devices().size(); });
+  return count;
+}
+
+corbel_status corbel_device_get_info(size_t index, corbel_device_info *info) {
+  return guarded([&] {
+    checkIndex(index, devices().size(), "device");
+    writeStruct(info, "info", devices()[index]->info());
+  });
+}
+
+corbel_status corbel_model_load(const char *path, const corbel_model_options *options,
+                                corbel_model **model) {
+  return guarded([&] {
+    required(model, "model") = nullptr;
+    corbel_model_options chosen = readOptions(options, CORBEL_MODEL_SKIP_WEIGHT_CHECKSUMS);
+    std::optional<std::string_view> device;
+    if (chosen.device)
+      device = chosen.device;
+    bool checkWeights = !(chosen.flags & CORBEL_MODEL_SKIP_WEIGHT_CHECKSUMS);
+    auto loaded = std::make_shared<const Model>(&required(path, "path"), device, checkWeights);
+    *model = new corbel_model{std::move(loaded)};
+  });
+}
+
+void corbel_model_release(corbel_model *model) { delete model; }
+
+const char *corbel_model_device(const corbel_model *model) {
+  return model ? model->shared->device.name : "";
+}
+
+const char *corbel_model_target(const corbel_model *model) {
+  return model ? model->shared->variant->target.c_str() : "";
+}
+
+size_t corbel_model_metadata_count(const corbel_model *model) {
+  return model ? model->shared->file.table().metadata.size() : 0;
+}
+
+corbel_status corbel_model_get_metadata(const corbel_model *model, size_t index, const char **key,
+                                        const char **value) {
+  return guarded([&] {
+    const auto &metadata = unwrap(model).file.table().metadata;
+    checkIndex(index, metadata.size(), "metadata entry");
+    required(key, "key") = metadata[index]->key.c_str();
+    required(value, "value") = metadata[index]->value.c_str();
+  });
+}
+
+size_t corbel_model_input_count(const corbel_model *model) {
+  return model ? model->shared->signature.inputs.size() : 0;
+}
+
+size_t corbel_model_output_count(const corbel_model *model) {
+  return model ? model->shared->signature.outputs.size() : 0;
+}
+
+corbel_status corbel_model_get_input(const corbel_model *model, size_t index,
+                                     corbel_tensor_info *info) {
+  return guarded(
+      [&] { writeStruct(info, "info", describe(unwrap(model).signature.inputs.get(index))); });
+}
+
+corbel_status corbel_model_get_output(const corbel_model *model, size_t index,
+                                      corbel_tensor_info *info) {
+  return guarded(
+      [&] { writeStruct(info, "info", describe(unwrap(model).signature.outputs.get(index))); });
+}
+
+corbel_status corbel_model_find_input(const corbel_model *model, const char *name, size_t *index) {
+  return guarded([&] {
+    required(index, "index") = unwrap(model).signature.inputs.find(&required(name, "name"));
+  });
+}
+
+corbel_status corbel_model_find_output(const corbel_model *model, const char *name, size_t *index) {
+  return guarded([&] {
+    required(index, "index") = unwrap(model).signature.outputs.find(&required(name, "name"));
+  });
+}
+
+corbel_status corbel_session_create(const corbel_model *model,
+                                    const corbel_session_options *options,
+                                    corbel_session **session) {
+  return guarded([&] {
+    required(session, "session") = nullptr;
+    corbel_session_options chosen = readOptions(options, CORBEL_SESSION_PROFILE);
+    if (chosen.threads > Session::maxThreads)
+      throw Error(CORBEL_ERROR_ARGUMENT, "a session takes at most ", Session::maxThreads,
+                  " threads, not ", chosen.threads);
+    *session = new corbel_session(required(model, "model").shared, chosen.threads,
+                                  chosen.flags & CORBEL_SESSION_PROFILE);
+  });
+}
+
+void corbel_session_release(corbel_session *session) { delete session; }
+
+size_t corbel_session_thread_count(const corbel_session *session) {
+  return session ? session->threadCount() : 0;
+}
+
+corbel_status corbel_session_set_input(corbel_session *session, size_t index,
+                                       const corbel_tensor *tensor) {
+  return guarded(
+      [&] { required(session, "session").setInput(index, readStruct(tensor, "tensor")); });
+}
+
+corbel_status corbel_session_set_output_buffer(corbel_session *session, size_t index, void *data,
+                                               size_t capacity) {
+  return guarded([&] { required(session, "session").setOutputBuffer(index, data, capacity); });
+}
+
+corbel_status corbel_session_prepare(corbel_session *session) {
+  return guarded([&] { required(session, "session").prepare(); });
+}
+
+corbel_status corbel_session_run(corbel_session *session) {
+  return guarded([&] { required(session, "session").run(); });
+}
+
+corbel_status corbel_session_get_output(const corbel_session *session, size_t index,
+                                        corbel_tensor *tensor) {
+  return guarded(
+      [&] { writeStruct(tensor, "tensor", required(session, "session").output(index)); });
+}
+
+size_t corbel_session_profile_count(const corbel_session *session) {
+  return session ? session->profileCount() : 0;
+}
+
+corbel_status corbel_session_get_profile(const corbel_session *session, size_t index,
+                                         corbel_profile_entry *entry) {
+  return guarded([&] { writeStruct(entry, "entry", required(session, "session").profile(index)); });
+}

@@ -1,0 +1,36 @@
+// An artifact, mapped into memory and checked.
+
+#pragma once
+
+#include "runtime/artifact/Format.h"
+#include "runtime/platform/Memory.h"
+
+namespace corbel::artifact {
+
+class ArtifactFile {
+public:
+  /// Throws a runtime::Error that names the path. Afterwards, every index in the table is valid.
+  ArtifactFile(const std::string &path, bool checkWeights);
+
+  const Header &header() const { return fileHeader; }
+  const ArtifactT &table() const { return fileTable; }
+  uint64_t size() const { return mapping.bytes().size(); }
+
+  std::span<const std::byte> bytes(const Extent &extent) const {
+    return mapping.bytes().subspan(extent.offset(), extent.size());
+  }
+  std::span<const std::byte> code(const VariantT &variant) const {
+    return bytes(fileTable.sections[variant.code].extent());
+  }
+
+private:
+  void readHeader(const std::string &name);
+  void readTable();
+  void checkSections(bool checkWeights) const;
+
+  platform::Mapping mapping;
+  Header fileHeader{};
+  ArtifactT fileTable;
+};
+
+} // namespace corbel::artifact

@@ -1,0 +1,152 @@
+// The driver that runs native code on the host's own processor.
+
+#include "runtime/drivers/cpu/CPUDriver.h"
+
+#include "runtime/drivers/cpu/Features.h"
+#include "runtime/drivers/cpu/ThreadPool.h"
+#include "runtime/platform/Resources.h"
+#include "runtime/platform/SharedObject.h"
+#include "runtime/support/Error.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+
+namespace corbel::runtime {
+namespace {
+
+using artifact::ArtifactFile;
+using artifact::VariantT;
+
+class HostAllocation final : public Allocation {
+public:
+  explicit HostAllocation(uint64_t bytes) : mapping(platform::Mapping::allocate(bytes)) {}
+  std::span<std::byte> range() const override { return mapping.bytes(); }
+
+private:
+  platform::Mapping mapping;
+};
+
+class CPUQueue final : public Queue {
+public:
+  CPUQueue(std::span<CorbelKernel *const> kernels, unsigned threads, uint64_t scratchBytes)
+      : pool(threads, scratchBytes), kernels(kernels) {}
+
+  unsigned threadCount() const override { return pool.threadCount(); }
+
+  std::unique_ptr<Allocation> allocate(uint64_t bytes) override {
+    return std::make_unique<HostAllocation>(bytes);
+  }
+
+  std::optional<Fault> execute(std::span<const Command> commands,
+                               std::span<double> seconds) override {
+    using Clock = std::chrono::steady_clock;
+    for (size_t index = 0; index < commands.size(); ++index) {
+      Clock::time_point start = seconds.empty() ? Clock::time_point() : Clock::now();
+      if (int32_t code = perform(commands[index]))
+        return Fault{index, code};
+      if (!seconds.empty())
+        seconds[index] = std::chrono::duration<double>(Clock::now() - start).count();
+    }
+    return std::nullopt;
+  }
+
+private:
+  /// Returns the fault code.
+  int32_t perform(const Command &command) {
+    int32_t fault = 0;
+    if (command.kind == Command::Kind::Launch)
+      pool.run(kernels[command.kernel], {command.buffers.data(), command.sizes.data(), &fault},
+               command.count);
+    else if (command.count != 0)
+      std::memmove(command.buffers[1], command.buffers[0], command.count);
+    return fault;
+  }
+
+  ThreadPool pool;
+  std::span<CorbelKernel *const> kernels;
+};
+
+class CPUProgram final : public Program {
+public:
+  CPUProgram(const ArtifactFile &file, const VariantT &variant)
+      : file(file), code(file.code(variant)) {
+    for (const auto &kernel : variant.kernels) {
+      void *address = code.find(kernel->symbol);
+      if (!address)
+        throw Error(CORBEL_ERROR_ARTIFACT, "the artifact is damaged: its code lacks the kernel ",
+                    quote(kernel->symbol));
+      kernels.push_back(reinterpret_cast<CorbelKernel *>(address));
+      scratchBytes = std::max(scratchBytes, kernel->scratchBytes);
+    }
+  }
+
+  const void *weightAddress(const artifact::Extent &weight) const override {
+    return file.bytes(weight).data();
+  }
+
+  std::unique_ptr<Queue> createQueue(unsigned threads) const override {
+    return std::make_unique<CPUQueue>(kernels, threads ? threads : platform::availableCPUs(),
+                                      scratchBytes);
+  }
+
+private:
+  const ArtifactFile &file;
+  platform::SharedObject code;
+  std::vector<CorbelKernel *> kernels;
+  uint64_t scratchBytes = 0;
+};
+
+class CPUDevice final : public Device {
+public:
+  corbel_device_info info() const override {
+    return {.struct_size = sizeof(corbel_device_info),
+            .name = "cpu",
+            .driver = "cpu",
+            .description = description.c_str(),
+            .target = bestTarget(),
+            .memory_bytes = platform::memoryLimit(),
+            .compute_units = platform::availableCPUs()};
+  }
+
+  std::optional<std::string> obstacle(const ArtifactFile &file,
+                                      const VariantT &variant) const override {
+    if (!platform::SharedObject::isNative(file.code(variant)))
+      return "is for another processor architecture";
+    std::vector<std::string> missing = variant.features;
+    std::erase_if(missing, hasFeature);
+    if (missing.empty())
+      return std::nullopt;
+    return concat("needs instructions that this CPU lacks (", join(missing, printable), ")");
+  }
+
+  /// The level decides, as it sets the vector width. Extensions break a tie.
+  int64_t rank(const VariantT &variant) const override {
+    constexpr unsigned highestLevel = 4;
+    int64_t level = 0;
+    int64_t extensions = 0;
+    for (const std::string &feature : variant.features) {
+      if (featureLevel(feature) > highestLevel)
+        ++extensions;
+      else
+        level = std::max<int64_t>(level, featureLevel(feature));
+    }
+    return level << 32 | extensions;
+  }
+
+  std::unique_ptr<Program> load(const ArtifactFile &file, const VariantT &variant) const override {
+    return std::make_unique<CPUProgram>(file, variant);
+  }
+
+private:
+  std::string description = processorName();
+};
+
+} // namespace
+
+const Device &cpuDevice() {
+  static const CPUDevice device;
+  return device;
+}
+
+} // namespace corbel::runtime

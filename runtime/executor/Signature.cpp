@@ -1,0 +1,126 @@
+// An entry point's inputs and outputs, and the checks on a caller's tensors that they imply.
+
+#include "runtime/executor/Signature.h"
+
+#include "runtime/executor/ShapeProgram.h"
+#include "runtime/support/ElementType.h"
+#include "runtime/support/Error.h"
+
+#include <algorithm>
+
+namespace corbel::runtime {
+
+using artifact::EntryPointT;
+using artifact::ShapeOp;
+using artifact::ShapeValue;
+using artifact::TensorT;
+
+Port::Port(const char *role, const TensorT &tensor, const EntryPointT &entry)
+    : role(role), tensor(tensor) {
+  for (uint32_t dim : tensor.dims) {
+    const ShapeValue &value = entry.shapeProgram[dim];
+    dims.push_back(value.op() == ShapeOp::Constant ? value.immediate() : -1);
+    dimNames.push_back(formatShapeValue(entry, dim));
+  }
+  for (const std::string &name : dimNames)
+    dimNamePointers.push_back(name.c_str());
+}
+
+std::string Port::label() const { return concat(role, " ", quote(tensor.name)); }
+
+std::string Port::formatType() const {
+  return concat(typeInfo(type()).name, " [", join(dimNames), "]");
+}
+
+static bool fits(std::span<const int64_t> given, std::span<const int64_t> declared) {
+  return std::ranges::equal(given, declared, [](int64_t size, int64_t wanted) {
+    return size >= 0 && (wanted == -1 || size == wanted);
+  });
+}
+
+/// A guess at the usual mistakes.
+static const char *shapeHint(std::span<const int64_t> given, std::span<const int64_t> declared) {
+  std::vector<int64_t> dims(given.begin(), given.end());
+  if (dims.size() + 1 == declared.size()) {
+    dims.insert(dims.begin(), 1);
+    return fits(dims, declared) ? "; does it lack the batch dimension?" : "";
+  }
+  if (dims.size() < 4)
+    return "";
+  std::rotate(dims.begin() + 1, dims.end() - 1, dims.end());
+  if (fits(dims, declared))
+    return "; is it channels-last?";
+  std::rotate(dims.begin() + 1, dims.begin() + 3, dims.end());
+  return fits(dims, declared) ? "; is it channels-first?" : "";
+}
+
+void Port::checkType(corbel_type givenType, std::span<const int64_t> givenDims) const {
+  bool shapeFits = fits(givenDims, dims);
+  if (shapeFits && givenType == type())
+    return;
+  throw Error(CORBEL_ERROR_TENSOR, label(), ": expected ", formatType(), ", got ",
+              formatTensorType(givenType, givenDims),
+              shapeFits ? concat("; convert it to ", typeInfo(type()).name)
+                        : shapeHint(givenDims, dims));
+}
+
+void Port::checkAlignment(const void *data) const {
+  unsigned alignment = typeInfo(type()).alignment;
+  if (reinterpret_cast<uintptr_t>(data) % alignment != 0)
+    throw Error(CORBEL_ERROR_TENSOR, label(), ": its data must be aligned to ", alignment,
+                " bytes");
+}
+
+PortList::PortList(const char *role, const std::vector<std::unique_ptr<TensorT>> &tensors,
+                   const EntryPointT &entry)
+    : role(role) {
+  for (const auto &tensor : tensors) {
+    indexByName.emplace(tensor->name, size());
+    emplace_back(role, *tensor, entry);
+  }
+}
+
+size_t PortList::find(std::string_view name) const {
+  if (auto found = indexByName.find(name); found != indexByName.end())
+    return found->second;
+  std::string names = join(*this, [](const Port &port) { return quote(port.tensor.name); });
+  throw Error(CORBEL_ERROR_TENSOR, "the model has no ", role, " named ", quote(name), "; it has ",
+              empty() ? "none" : names);
+}
+
+const Port &PortList::get(size_t index) const {
+  if (index >= size())
+    throw Error(CORBEL_ERROR_ARGUMENT, "there is no ", role, " ", index, ": the model has ",
+                size());
+  return (*this)[index];
+}
+
+Signature::Signature(const EntryPointT &entry)
+    : entry(entry), inputs("input", entry.inputs, entry), outputs("output", entry.outputs, entry) {
+  for (size_t input = 0; input < inputs.size(); ++input) {
+    const std::vector<uint32_t> &dims = entry.inputs[input]->dims;
+    for (size_t axis = 0; axis < dims.size(); ++axis)
+      if (const ShapeValue &value = entry.shapeProgram[dims[axis]]; value.op() == ShapeOp::Symbol)
+        symbolUses.push_back({static_cast<size_t>(value.immediate()), input, axis});
+  }
+  std::ranges::sort(symbolUses);
+}
+
+void Signature::bindSymbols(InputShapes shapes, std::span<int64_t> symbols) const {
+  const SymbolUse *first = nullptr;
+  for (const SymbolUse &use : symbolUses) {
+    int64_t size = shapes[use.input][use.axis];
+    if (!first || first->symbol != use.symbol) {
+      first = &use;
+      symbols[use.symbol] = size;
+    } else if (size != symbols[use.symbol]) {
+      const Port &port = inputs[use.input];
+      throw Error(CORBEL_ERROR_TENSOR, port.label(), ": expected ", port.formatType(), ", got ",
+                  formatTensorType(port.type(), shapes[use.input]), "; ", port.dimNames[use.axis],
+                  " is ", size, " here, but ", symbols[use.symbol], " in dimension ", first->axis,
+                  " of ", inputs[first->input].label());
+    }
+  }
+}
+
+} // namespace corbel::runtime

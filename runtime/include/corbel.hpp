@@ -1,0 +1,121 @@
+// Corbel's C API for C++20: handles that release themselves, and failures as exceptions.
+// corbel.h documents the behaviour.
+
+#pragma once
+
+#include "corbel.h"
+
+#include <memory>
+#include <span>
+#include <stdexcept>
+#include <string>
+
+namespace corbel {
+/// The inline namespace keeps these names apart from Corbel's own in a static link.
+inline namespace api {
+
+class Exception : public std::runtime_error {
+public:
+  explicit Exception(corbel_status status)
+      : std::runtime_error(corbel_last_error()), status(status) {}
+
+  static void check(corbel_status status) {
+    if (status != CORBEL_OK)
+      throw Exception(status);
+  }
+
+  corbel_status status;
+};
+
+namespace detail {
+template <typename Handle, typename Struct>
+Struct query(corbel_status (*get)(const Handle *, size_t, Struct *), const Handle *handle,
+             size_t index) {
+  Struct result{};
+  result.struct_size = sizeof(result);
+  Exception::check(get(handle, index, &result));
+  return result;
+}
+} // namespace detail
+
+class Model {
+public:
+  explicit Model(const std::string &path, corbel_model_options options = {}) {
+    options.struct_size = sizeof(options);
+    corbel_model *model = nullptr;
+    Exception::check(corbel_model_load(path.c_str(), &options, &model));
+    handle.reset(model);
+  }
+
+  const corbel_model *get() const { return handle.get(); }
+  const char *device() const { return corbel_model_device(get()); }
+  const char *target() const { return corbel_model_target(get()); }
+  size_t inputCount() const { return corbel_model_input_count(get()); }
+  size_t outputCount() const { return corbel_model_output_count(get()); }
+
+  corbel_tensor_info input(size_t index) const {
+    return detail::query(corbel_model_get_input, get(), index);
+  }
+  corbel_tensor_info output(size_t index) const {
+    return detail::query(corbel_model_get_output, get(), index);
+  }
+
+  size_t findInput(const char *name) const {
+    size_t index = 0;
+    Exception::check(corbel_model_find_input(get(), name, &index));
+    return index;
+  }
+  size_t findOutput(const char *name) const {
+    size_t index = 0;
+    Exception::check(corbel_model_find_output(get(), name, &index));
+    return index;
+  }
+
+private:
+  std::unique_ptr<corbel_model, void (*)(corbel_model *)> handle{nullptr, corbel_model_release};
+};
+
+class Session {
+public:
+  explicit Session(const Model &model, corbel_session_options options = {}) {
+    options.struct_size = sizeof(options);
+    corbel_session *session = nullptr;
+    Exception::check(corbel_session_create(model.get(), &options, &session));
+    handle.reset(session);
+  }
+
+  corbel_session *get() const { return handle.get(); }
+  size_t threadCount() const { return corbel_session_thread_count(get()); }
+
+  /// `data` is not copied, and must outlive the runs that read it.
+  void setInput(size_t index, corbel_type type, std::span<const int64_t> dims,
+                std::span<const std::byte> data) {
+    setInput(index,
+             {sizeof(corbel_tensor), type, dims.size(), dims.data(), data.data(), data.size()});
+  }
+  void setInput(size_t index, const corbel_tensor &tensor) {
+    Exception::check(corbel_session_set_input(get(), index, &tensor));
+  }
+  void setOutputBuffer(size_t index, std::span<std::byte> buffer) {
+    Exception::check(corbel_session_set_output_buffer(get(), index, buffer.data(), buffer.size()));
+  }
+
+  void prepare() { Exception::check(corbel_session_prepare(get())); }
+  void run() { Exception::check(corbel_session_run(get())); }
+
+  corbel_tensor output(size_t index) const {
+    return detail::query(corbel_session_get_output, get(), index);
+  }
+
+  size_t profileCount() const { return corbel_session_profile_count(get()); }
+  corbel_profile_entry profile(size_t index) const {
+    return detail::query(corbel_session_get_profile, get(), index);
+  }
+
+private:
+  std::unique_ptr<corbel_session, void (*)(corbel_session *)> handle{nullptr,
+                                                                     corbel_session_release};
+};
+
+} // namespace api
+} // namespace corbel
