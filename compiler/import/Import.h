@@ -1,0 +1,30 @@
+// Reads an ONNX file into the graph dialect.
+
+#pragma once
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
+#include "llvm/Support/Error.h"
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace corbel {
+
+struct ImportOptions {
+  /// Fixes symbolic dimensions, by their names in the file.
+  std::map<std::string, int64_t> dimensions;
+  /// Fixes the whole shapes of inputs, by name.
+  std::map<std::string, std::vector<int64_t>> shapes;
+};
+
+/// The module attribute that holds the model's metadata, as a dictionary of strings.
+constexpr llvm::StringLiteral metadataAttribute = "graph.metadata";
+
+/// Returns a module with one function, `main`. An error's message is meant for the user, and starts
+/// with `path`.
+llvm::Expected<mlir::OwningOpRef<mlir::ModuleOp>>
+importModel(mlir::MLIRContext &context, llvm::StringRef path, const ImportOptions &options = {});
+
+} // namespace corbel

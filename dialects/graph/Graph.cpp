@@ -1,0 +1,196 @@
+// The graph dialect's registration, syntax, builders and queries.
+
+#include "dialects/graph/Graph.h"
+
+#include "dialects/symbolic/Syntax.h"
+
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+int64_t corbel::bytesPerElement(Type type) {
+  return llvm::divideCeil(type.getIntOrFloatBitWidth(), 8);
+}
+
+namespace corbel::graph {
+namespace {
+
+void printExpr(AsmPrinter &printer, Expr value) { printer.getStream() << value; }
+
+/// Gives the parsed indices of `list` their extents.
+ParseResult bindIndices(AsmParser &parser, SmallVectorImpl<Expr> &list, TensorType result) {
+  bool inRange = true;
+  for (Expr e : list)
+    e.forEachVariable([&](const Atom &atom) {
+      inRange &= atom.kind != Atom::Kind::Index || atom.number < result.getRank();
+    });
+  if (!inRange)
+    return parser.emitError(parser.getNameLoc(), "uses an index that its result does not have");
+  for (Expr &e : list)
+    e = e.at(identityMap(result.getShape()));
+  return success();
+}
+
+/// `<expression> : result`
+ParseResult parseShaped(OpAsmParser &parser, ExprAttr &value, Type &result) {
+  Index list(1);
+  TensorType type;
+  if (parser.parseLess() || parseExpr(parser, list[0]) || parser.parseGreater() ||
+      parser.parseColon() || parser.parseCustomTypeWithFallback(type) ||
+      bindIndices(parser, list, type))
+    return failure();
+  value = ExprAttr::get(parser.getContext(), list[0]);
+  result = type;
+  return success();
+}
+
+void printShaped(OpAsmPrinter &printer, Operation *, ExprAttr value, TensorType result) {
+  printer << '<' << value.getValue().str() << "> : ";
+  printer.printStrippedAttrOrType(result);
+}
+
+/// `[map] : source -> result`
+ParseResult parseMapped(OpAsmParser &parser, ExprListAttr &map, Type &source, Type &result) {
+  Index list;
+  TensorType from, to;
+  if (parseExprList(parser, list) || parser.parseColon() ||
+      parser.parseCustomTypeWithFallback(from) || parser.parseArrow() ||
+      parser.parseCustomTypeWithFallback(to) || bindIndices(parser, list, to))
+    return failure();
+  map = ExprListAttr::get(parser.getContext(), list);
+  source = from;
+  result = to;
+  return success();
+}
+
+void printMapped(OpAsmPrinter &printer, Operation *, ExprListAttr map, TensorType source,
+                 TensorType result) {
+  printer << toString(map.getValue()) << " : ";
+  printer.printStrippedAttrOrType(source);
+  printer << " -> ";
+  printer.printStrippedAttrOrType(result);
+}
+
+} // namespace
+} // namespace corbel::graph
+
+#include "dialects/graph/GraphDialect.cpp.inc"
+#include "dialects/graph/GraphEnums.cpp.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "dialects/graph/GraphAttributes.cpp.inc"
+#define GET_TYPEDEF_CLASSES
+#include "dialects/graph/GraphTypes.cpp.inc"
+#define GET_OP_CLASSES
+#include "dialects/graph/GraphOps.cpp.inc"
+
+namespace corbel::graph {
+
+void GraphDialect::initialize() {
+  addAttributes<ExprAttr, ExprListAttr>();
+  addTypes<TensorType>();
+  addOperations<
+#define GET_OP_LIST
+#include "dialects/graph/GraphOps.cpp.inc"
+      >();
+}
+
+std::optional<SmallVector<int64_t>> TensorType::getStaticShape() const {
+  if (!llvm::all_of(getShape(), [](Expr size) { return size.isConstant(); }))
+    return std::nullopt;
+  return llvm::map_to_vector<6>(getShape(), [](Expr size) { return size.offset(); });
+}
+
+ParseResult MapOp::parse(OpAsmParser &parser, OperationState &state) {
+  StringRef name;
+  SmallVector<OpAsmParser::UnresolvedOperand> inputs;
+  TensorType type;
+  if (parser.parseKeyword(&name) || parser.parseOperandList(inputs) ||
+      parser.parseOptionalAttrDict(state.attributes) || parser.parseColon() ||
+      parser.parseCustomTypeWithFallback(type))
+    return failure();
+  std::optional<MapKind> kind = symbolizeMapKind(name);
+  if (!kind)
+    return parser.emitError(parser.getNameLoc(), "has no function named ") << name;
+  Type element = type.getElementType();
+  if (succeeded(parser.parseOptionalArrow()) && parser.parseType(element))
+    return failure();
+
+  SmallVector<Type> types(inputs.size(), type);
+  if (kind == MapKind::Select && !types.empty())
+    types.front() = type.with(parser.getBuilder().getI1Type());
+  state.getOrAddProperties<Properties>().kind = MapKindAttr::get(parser.getContext(), *kind);
+  state.addTypes(type.with(element));
+  return parser.resolveOperands(inputs, types, parser.getNameLoc(), state.operands);
+}
+
+void MapOp::print(OpAsmPrinter &printer) {
+  printer << ' ' << stringifyMapKind(getKind()) << ' ' << getInputs();
+  printer.printOptionalAttrDict((*this)->getAttrs(), {getKindAttrName()});
+  printer << " : ";
+  TensorType type = typeOf(getInputs().back());
+  printer.printStrippedAttrOrType(type);
+  if (type != getType())
+    printer << " -> " << getType().getElementType();
+}
+
+void MapOp::build(OpBuilder &builder, OperationState &state, MapKind kind, ValueRange inputs) {
+  TensorType type = typeOf(inputs.back());
+  build(builder, state, isComparison(kind) ? type.with(builder.getI1Type()) : type, kind, inputs);
+}
+
+void ConcatOp::build(OpBuilder &builder, OperationState &state, ValueRange inputs, int64_t axis) {
+  Shape shape(shapeOf(inputs.front()));
+  for (Value input : inputs.drop_front())
+    shape[axis] += shapeOf(input)[axis];
+  build(builder, state, typeOf(inputs.front()).with(shape), inputs, axis);
+}
+
+void ReduceOp::build(OpBuilder &builder, OperationState &state, Combiner combiner, Value source,
+                     ArrayRef<int64_t> axes) {
+  Shape shape = permute(shapeOf(source), otherAxes(axes, rankOf(source)));
+  build(builder, state, typeOf(source).with(shape), combiner, source, axes);
+}
+
+void MatMulOp::build(OpBuilder &builder, OperationState &state, Value lhs, Value rhs) {
+  Shape shape(shapeOf(lhs));
+  shape.back() = shapeOf(rhs).back();
+  build(builder, state, typeOf(lhs).with(shape), lhs, rhs);
+}
+
+unsigned arityOf(MapKind kind) {
+  if (kind == MapKind::Select)
+    return 3;
+  return kind < MapKind::Add ? 1 : 2;
+}
+
+MapKind mapKindOf(Combiner combiner) {
+  constexpr std::array kinds = {MapKind::Add, MapKind::Mul, MapKind::Min, MapKind::Max};
+  return kinds[size_t(combiner)];
+}
+
+TypedAttr identityOf(Combiner combiner, Type type) {
+  if (combiner == Combiner::Sum || combiner == Combiner::Product)
+    return numberOf(type, combiner == Combiner::Product ? 1 : 0);
+  bool lowest = combiner == Combiner::Max;
+  if (isa<FloatType>(type))
+    return numberOf(type, lowest ? -HUGE_VAL : HUGE_VAL);
+  unsigned width = type.getIntOrFloatBitWidth();
+  bool isUnsigned = type.isUnsignedInteger() || width == 1;
+  return IntegerAttr::get(type, lowest ? APSInt::getMinValue(width, isUnsigned)
+                                       : APSInt::getMaxValue(width, isUnsigned));
+}
+
+TypedAttr numberOf(Type type, double value) {
+  if (isa<FloatType>(type))
+    return FloatAttr::get(type, value);
+  return IntegerAttr::get(type,
+                          APInt(64, int64_t(value), true).trunc(type.getIntOrFloatBitWidth()));
+}
+
+bool isAnchor(Operation *op) {
+  return isa<ReduceOp, WindowOp, MatMulOp, ConvOp, SoftmaxOp, NormalizeOp, AttentionOp>(op);
+}
+
+} // namespace corbel::graph

@@ -1,0 +1,53 @@
+// The graph dialect. GraphBase.td and GraphOps.td describe it.
+
+#pragma once
+
+#include "dialects/symbolic/IndexMap.h"
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/PatternMatch.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+namespace corbel {
+
+int64_t bytesPerElement(mlir::Type type);
+
+} // namespace corbel
+
+#include "dialects/graph/GraphDialect.h.inc"
+#include "dialects/graph/GraphEnums.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "dialects/graph/GraphAttributes.h.inc"
+#define GET_TYPEDEF_CLASSES
+#include "dialects/graph/GraphTypes.h.inc"
+#define GET_OP_CLASSES
+#include "dialects/graph/GraphOps.h.inc"
+
+namespace corbel::graph {
+
+/// The attribute that names an argument or a result of the model.
+constexpr llvm::StringLiteral nameAttribute = "graph.name";
+
+inline TensorType typeOf(mlir::Value tensor) { return llvm::cast<TensorType>(tensor.getType()); }
+inline ShapeRef shapeOf(mlir::Value tensor) { return typeOf(tensor).getShape(); }
+inline int64_t rankOf(mlir::Value tensor) { return typeOf(tensor).getRank(); }
+inline mlir::Type elementTypeOf(mlir::Value tensor) { return typeOf(tensor).getElementType(); }
+
+unsigned arityOf(MapKind kind);
+inline bool isComparison(MapKind kind) { return kind >= MapKind::Eq && kind <= MapKind::Le; }
+/// The map that combines two values.
+MapKind mapKindOf(Combiner combiner);
+/// The result of combining no values.
+mlir::TypedAttr identityOf(Combiner combiner, mlir::Type type);
+/// `value` as a float or an integer of the given type.
+mlir::TypedAttr numberOf(mlir::Type type, double value);
+
+/// Whether the operation has loops of its own, which decide those of its kernel.
+bool isAnchor(mlir::Operation *op);
+
+} // namespace corbel::graph

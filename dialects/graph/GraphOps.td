@@ -1,0 +1,253 @@
+// The operations of the graph dialect.
+
+include "dialects/graph/GraphBase.td"
+include "mlir/IR/BuiltinAttributeInterfaces.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+class Graph_Op<string mnemonic, list<Trait> traits = []> : Op<Graph_Dialect, mnemonic, traits>;
+
+class Graph_TensorOp<string mnemonic, list<Trait> traits = []>
+    : Graph_Op<mnemonic, !listconcat([Pure], traits)> {
+  let results = (outs Graph_Tensor:$result);
+  let hasVerifier = 1;
+}
+
+//===----------------------------------------------------------------------===//
+// Sources
+//===----------------------------------------------------------------------===//
+
+def Graph_ConstantOp : Graph_TensorOp<"constant"> {
+  let summary = "Stored elements";
+  let description = [{
+    Large constants are `dense_resource` blobs that point into the mapped model file, at any
+    alignment, and are not read until they are packaged. Booleans are stored as `i8`.
+
+        %0 = graph.constant dense<[1.0, 2.0]> : tensor<2xf32> -> <[2], f32>
+  }];
+  let arguments = (ins ElementsAttr:$value);
+  let assemblyFormat = "$value attr-dict `->` type($result)";
+}
+
+def Graph_SplatOp : Graph_TensorOp<"splat"> {
+  let summary = "One number in every position";
+  let description = [{
+        %0 = graph.splat 0.5 : f32 -> <[batch, 768], f32>
+  }];
+  let arguments = (ins TypedAttrInterface:$value);
+  let assemblyFormat = "$value attr-dict `->` type($result)";
+}
+
+def Graph_IotaOp : Graph_TensorOp<"iota"> {
+  let summary = "An integer function of the index and the symbols";
+  let description = [{
+    Ranges, sizes that are used as data, and triangular masks are all made from this.
+
+        %positions = graph.iota <past + i0> : <[seq], i64>
+  }];
+  let arguments = (ins Graph_ExprAttr:$value);
+  let assemblyFormat = "custom<Shaped>($value, type($result)) attr-dict";
+}
+
+//===----------------------------------------------------------------------===//
+// Functions of one index
+//===----------------------------------------------------------------------===//
+
+def Graph_MapOp : Graph_TensorOp<"map"> {
+  let summary = "An elementwise function of tensors of one shape";
+  let description = [{
+    - `min` and `max` give NaN if either operand is NaN. Of comparisons with NaN only `ne` holds.
+    - `round` takes halves to the even neighbour. `rem` has the sign of the dividend.
+    - Integer `div` truncates; dividing by zero gives 0, as does the remainder. Integers wrap.
+    - A shift by the width or more shifts everything out. `shr` keeps a signed operand's sign.
+    - `cast` to a boolean tests for non-zero; from a float to an integer it truncates, and the
+      result is unspecified out of range.
+    - `pow`, like `sqrt` and the functions after it, takes floats.
+
+        %2 = graph.map add %0, %1 : <[batch, 768], f32>
+        %3 = graph.map lt %0, %1 : <[batch, 768], f32> -> i1
+  }];
+  let arguments = (ins Graph_MapKind:$kind, Variadic<Graph_Tensor>:$inputs);
+  let builders = [
+    // For every kind but `cast`, whose result type cannot be inferred.
+    OpBuilder<(ins "MapKind":$kind, "::mlir::ValueRange":$inputs)>
+  ];
+  let hasCustomAssemblyFormat = 1;
+  let hasFolder = 1;
+}
+
+def Graph_ViewOp : Graph_TensorOp<"view"> {
+  let summary = "The source read through an index map";
+  let description = [{
+    Reshaping, transposing, broadcasting and slicing are all this. The map stays within the source.
+
+        %t = graph.view %x[i1, i0] : <[3, n], f32> -> <[n, 3], f32>
+  }];
+  let arguments = (ins Graph_Tensor:$source, Graph_ExprListAttr:$map);
+  let assemblyFormat = [{
+    $source `` custom<Mapped>($map, type($source), type($result)) attr-dict
+  }];
+  let hasFolder = 1;
+  let hasCanonicalizeMethod = 1;
+}
+
+def Graph_PadOp : Graph_TensorOp<"pad"> {
+  let summary = "The source placed at an offset in a tensor of one number";
+  let description = [{
+    Element `i` is the source's `i - low` where that exists, else `fill`. A negative `low` crops.
+
+        %1 = graph.pad %0 low [0, 1] fill 0.0 : f32 : <[n, 5], f32> -> <[n, 8], f32>
+  }];
+  let arguments = (ins Graph_Tensor:$source, Graph_ExprListAttr:$low, TypedAttrInterface:$fill);
+  let assemblyFormat = [{
+    $source `low` ` ` `` $low `fill` $fill attr-dict `:` type($source) `->` type($result)
+  }];
+  let hasFolder = 1;
+}
+
+def Graph_ConcatOp : Graph_TensorOp<"concat"> {
+  let summary = "Tensors joined along an axis";
+  let arguments = (ins Variadic<Graph_Tensor>:$inputs, I64Attr:$axis);
+  let builders = [OpBuilder<(ins "::mlir::ValueRange":$inputs, "int64_t":$axis)>];
+  let assemblyFormat = "$inputs `axis` $axis attr-dict `:` type($inputs) `->` type($result)";
+  let hasFolder = 1;
+}
+
+def Graph_GatherOp : Graph_TensorOp<"gather"> {
+  let summary = "A view in which some coordinates come from data";
+  let description = [{
+    Each of `indices` has the result's shape and gives the coordinate on its entry of `axes`, which
+    ascend. `map` gives the coordinates on the source's other axes. A negative index counts from the
+    end, and one that is out of range fails the run.
+
+        %rows = graph.gather %table[%ids : !graph.tensor<[seq, 64], i64>] axes [0] rest [i1]
+            : <[1000, 64], f32> -> <[seq, 64], f32>
+  }];
+  let arguments = (ins Graph_Tensor:$source, Variadic<Graph_Tensor>:$indices,
+                       DenseI64ArrayAttr:$axes, Graph_ExprListAttr:$map);
+  let assemblyFormat = [{
+    $source `[` $indices `:` type($indices) `]` `axes` $axes
+    `rest` custom<Mapped>($map, type($source), type($result)) attr-dict
+  }];
+}
+
+def Graph_PackOp : Graph_TensorOp<"pack", [AllTypesMatch<["source", "result"]>]> {
+  let summary = "A point at which the source is stored, in row-major order";
+  let description = [{
+    Nothing is fused or folded across this. Between a view and its inverse it sets a tensor's layout
+    in memory, which is how weights are packed.
+  }];
+  let arguments = (ins Graph_Tensor:$source);
+  let assemblyFormat = "$source attr-dict `:` type($result)";
+  let hasVerifier = 0;
+}
+
+//===----------------------------------------------------------------------===//
+// Anchors: operations with loops of their own
+//===----------------------------------------------------------------------===//
+
+def Graph_ReduceOp : Graph_TensorOp<"reduce"> {
+  let summary = "Combines along the ascending `axes`, which the result lacks";
+  let arguments = (ins Graph_Combiner:$combiner, Graph_Tensor:$source, DenseI64ArrayAttr:$axes);
+  let builders = [
+    OpBuilder<(ins "Combiner":$combiner, "::mlir::Value":$source,
+                   "::llvm::ArrayRef<int64_t>":$axes)>
+  ];
+  let assemblyFormat = [{
+    $combiner $source `axes` $axes attr-dict `:` type($source) `->` type($result)
+  }];
+  let hasFolder = 1;
+}
+
+def Graph_WindowOp : Graph_TensorOp<"window"> {
+  let summary = "Combines over a sliding window, as pooling does";
+  let description = [{
+    Each list has an entry for every dimension. Element `i` combines the source at
+    `i * strides + k * dilations - low` for all `k < sizes` at which the source exists.
+  }];
+  let arguments = (ins Graph_Combiner:$combiner, Graph_Tensor:$source, DenseI64ArrayAttr:$sizes,
+                       DenseI64ArrayAttr:$strides, DenseI64ArrayAttr:$dilations,
+                       Graph_ExprListAttr:$low);
+  let assemblyFormat = [{
+    $combiner $source `sizes` $sizes `strides` $strides `dilations` $dilations `low` ` ` `` $low
+    attr-dict `:` type($source) `->` type($result)
+  }];
+}
+
+def Graph_MatMulOp : Graph_TensorOp<"matmul"> {
+  let summary = "[batch..., M, K] × [batch..., K, N], or × [K, N] for every batch";
+  let arguments = (ins Graph_Tensor:$lhs, Graph_Tensor:$rhs);
+  let builders = [OpBuilder<(ins "::mlir::Value":$lhs, "::mlir::Value":$rhs)>];
+  let assemblyFormat = "$lhs `,` $rhs attr-dict `:` type($lhs) `,` type($rhs) `->` type($result)";
+}
+
+def Graph_ConvOp : Graph_TensorOp<"conv"> {
+  let summary = "Convolution, with channels last";
+  let description = [{
+    The input is [batch, spatial..., C], the filter [spatial..., C / groups, M] and the result
+    [batch, spatial..., M]. The lists have an entry for each spatial dimension. Position `i` reads
+    the input at `i * strides + k * dilations - low`, and zero where that does not exist.
+  }];
+  let arguments = (ins Graph_Tensor:$input, Graph_Tensor:$filter, DenseI64ArrayAttr:$strides,
+                       DenseI64ArrayAttr:$dilations, Graph_ExprListAttr:$low, I64Attr:$groups);
+  let assemblyFormat = [{
+    $input `,` $filter `strides` $strides `dilations` $dilations `low` ` ` `` $low `groups` $groups
+    attr-dict `:` type($input) `,` type($filter) `->` type($result)
+  }];
+  let extraClassDeclaration = [{
+    /// Whether each output channel reads a single input channel of several.
+    bool isDepthwise() { return getGroups() > 1 && getFilter().getType().getSize(-2) == 1; }
+  }];
+}
+
+def Graph_SoftmaxOp : Graph_TensorOp<"softmax", [AllTypesMatch<["source", "result"]>]> {
+  let summary = "exp(x - max(x)) / sum(exp(x - max(x))) over the ascending `axes`";
+  let arguments = (ins Graph_Tensor:$source, DenseI64ArrayAttr:$axes);
+  let assemblyFormat = "$source `axes` $axes attr-dict `:` type($result)";
+}
+
+def Graph_NormalizeOp : Graph_TensorOp<"normalize", [AllTypesMatch<["source", "result"]>]> {
+  let summary = "y / sqrt(mean(y²) + epsilon) over the ascending `axes`";
+  let description = [{
+    `y` is the source less its mean if `centered` (LayerNorm, InstanceNorm, GroupNorm), and else the
+    source itself (RMSNorm). A learned scale and bias are maps that follow.
+  }];
+  let arguments = (ins Graph_Tensor:$source, DenseI64ArrayAttr:$axes, F64Attr:$epsilon,
+                       UnitAttr:$centered);
+  let assemblyFormat = [{
+    (`centered` $centered^)? $source `axes` $axes `epsilon` $epsilon attr-dict `:` type($result)
+  }];
+}
+
+def Graph_AttentionOp : Graph_TensorOp<"attention", [AttrSizedOperandSegments]> {
+  let summary = "softmax(select(keep, scale × query × keyᵀ, 0) + bias) × value";
+  let description = [{
+    The query is [batch..., Q, D], the key [batch..., K, D], the value [batch..., K, E] and the
+    result [batch..., Q, E]. `bias` and the boolean `keep` are [batch..., Q, K]; together they say
+    any chain of scalings, additions and selections on the scores. Grouped heads are views.
+
+    A row whose scores are all -inf gives NaN. With `zeroUndefined`, a row whose softmax is NaN has
+    weights of zero instead.
+  }];
+  let arguments = (ins Graph_Tensor:$query, Graph_Tensor:$key, Graph_Tensor:$value,
+                       Optional<Graph_Tensor>:$bias, Optional<Graph_Tensor>:$keep,
+                       F64Attr:$scale, UnitAttr:$zeroUndefined);
+  let assemblyFormat = [{
+    $query `,` $key `,` $value `scale` $scale
+    (`bias` `(` $bias^ `:` type($bias) `)`)? (`keep` `(` $keep^ `:` type($keep) `)`)?
+    (`zero_undefined` $zeroUndefined^)? attr-dict
+    `:` type($query) `,` type($key) `,` type($value) `->` type($result)
+  }];
+}
+
+//===----------------------------------------------------------------------===//
+// Checks
+//===----------------------------------------------------------------------===//
+
+def Graph_RequireOp : Graph_Op<"require"> {
+  let summary = "Refuses input shapes for which `value` is negative";
+  let description = [{
+        graph.require <512 - seq> "the position table has 512 rows"
+  }];
+  let arguments = (ins Graph_ExprAttr:$value, StrAttr:$message);
+  let assemblyFormat = "` ` `` $value $message attr-dict";
+}

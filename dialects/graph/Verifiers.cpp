@@ -1,0 +1,227 @@
+// What makes each graph operation well formed.
+
+#include "dialects/graph/Graph.h"
+#include "dialects/symbolic/Syntax.h"
+
+using namespace mlir;
+
+namespace corbel::graph {
+namespace {
+
+LogicalResult expectType(Operation *op, StringRef role, Value value, TensorType expected) {
+  if (!value || value.getType() == expected)
+    return success();
+  return op->emitOpError() << "needs " << role << " of type " << expected << ", not "
+                           << value.getType();
+}
+
+LogicalResult expectElementType(Operation *op, Type type) {
+  return expectType(op, "a result", op->getResult(0), typeOf(op->getResult(0)).with(type));
+}
+
+LogicalResult expectEntries(Operation *op, int64_t count, std::initializer_list<size_t> sizes) {
+  if (llvm::all_of(sizes, [&](size_t size) { return int64_t(size) == count; }))
+    return success();
+  return op->emitOpError() << "needs " << count << " entries in each list and shape";
+}
+
+LogicalResult expectPositive(Operation *op, std::initializer_list<ArrayRef<int64_t>> lists) {
+  for (ArrayRef<int64_t> list : lists)
+    if (llvm::any_of(list, [](int64_t entry) { return entry < 1; }))
+      return op->emitOpError("needs positive sizes, strides and dilations");
+  return success();
+}
+
+LogicalResult expectAxes(Operation *op, ArrayRef<int64_t> axes, int64_t rank) {
+  int64_t previous = -1;
+  for (int64_t axis : axes)
+    if (axis <= std::exchange(previous, axis) || axis >= rank)
+      return op->emitOpError() << "needs ascending axes below " << rank;
+  return success();
+}
+
+/// The indices in `map` must be those of the result, extents included.
+LogicalResult expectOwnIndices(Operation *op, IndexRef map) {
+  Index own = identityMap(shapeOf(op->getResult(0)));
+  bool valid = true;
+  for (Expr e : map)
+    e.forEachVariable([&](const Atom &atom) {
+      valid &= atom.kind == Atom::Kind::Symbol || llvm::is_contained(own, Expr::of(&atom));
+    });
+  return valid ? success() : op->emitOpError("uses an index that its result does not have");
+}
+
+LogicalResult expectFloats(Operation *op) {
+  if (isa<FloatType>(elementTypeOf(op->getResult(0))))
+    return success();
+  return op->emitOpError("needs floats");
+}
+
+Shape withLast(ShapeRef batch, Expr rows, Expr columns) {
+  Shape shape(batch);
+  shape.append({rows, columns});
+  return shape;
+}
+
+} // namespace
+
+LogicalResult ConstantOp::verify() {
+  Type element = getType().getElementType();
+  Type stored = element.isInteger(1) ? IntegerType::get(getContext(), 8) : element;
+  std::optional<SmallVector<int64_t>> shape = getType().getStaticShape();
+  if (!shape || getValue().getType() != RankedTensorType::get(*shape, stored))
+    return emitOpError() << "cannot hold " << getValue().getType() << " in " << getType();
+  return success();
+}
+
+LogicalResult SplatOp::verify() { return expectElementType(*this, getValue().getType()); }
+
+LogicalResult IotaOp::verify() {
+  if (!getType().getElementType().isSignlessInteger(64))
+    return emitOpError("needs a result of i64");
+  return expectOwnIndices(*this, getValue());
+}
+
+LogicalResult MapOp::verify() {
+  MapKind kind = getKind();
+  if (getInputs().size() != arityOf(kind))
+    return emitOpError() << stringifyMapKind(kind) << " takes " << arityOf(kind) << " operands";
+  TensorType type = typeOf(getInputs().back());
+  TensorType boolean = type.with(IntegerType::get(getContext(), 1));
+  for (auto [position, input] : llvm::enumerate(getInputs()))
+    if (failed(expectType(*this, "an operand", input,
+                          kind == MapKind::Select && position == 0 ? boolean : type)))
+      return failure();
+
+  bool isFloat = isa<FloatType>(type.getElementType());
+  if (!isFloat && ((kind >= MapKind::Floor && kind <= MapKind::Cos) || kind == MapKind::Pow))
+    return emitOpError() << stringifyMapKind(kind) << " needs floats";
+  if (isFloat && kind >= MapKind::And && kind <= MapKind::Shr)
+    return emitOpError() << stringifyMapKind(kind) << " needs integers";
+  if (kind == MapKind::Cast)
+    type = type.with(getType().getElementType());
+  return expectType(*this, "a result", getResult(), isComparison(kind) ? boolean : type);
+}
+
+LogicalResult ViewOp::verify() {
+  return failure(failed(expectEntries(*this, rankOf(getSource()), {getMap().size()})) ||
+                 failed(expectOwnIndices(*this, getMap())) ||
+                 failed(expectElementType(*this, elementTypeOf(getSource()))));
+}
+
+LogicalResult PadOp::verify() {
+  return failure(failed(expectEntries(*this, rankOf(getSource()),
+                                      {getLow().size(), getType().getShape().size()})) ||
+                 failed(expectElementType(*this, elementTypeOf(getSource()))) ||
+                 failed(expectElementType(*this, getFill().getType())));
+}
+
+LogicalResult ConcatOp::verify() {
+  auto axis = int64_t(getAxis());
+  if (getInputs().empty())
+    return emitOpError("needs an operand");
+  if (failed(expectAxes(*this, axis, getType().getRank())))
+    return failure();
+  Shape shape(getType().getShape());
+  Expr total = 0;
+  for (Value input : getInputs()) {
+    if (axis < rankOf(input))
+      shape[axis] = shapeOf(input)[axis];
+    if (failed(expectType(*this, "an operand", input, getType().with(shape))))
+      return failure();
+    total += shape[axis];
+  }
+  shape[axis] = total;
+  return expectType(*this, "a result", getResult(), getType().with(shape));
+}
+
+LogicalResult GatherOp::verify() {
+  int64_t rank = rankOf(getSource());
+  if (getIndices().size() != getAxes().size() ||
+      int64_t(getAxes().size() + getMap().size()) != rank)
+    return emitOpError("needs an index tensor or an expression for each axis of its source");
+  for (Value indices : getIndices())
+    if (shapeOf(indices) != getType().getShape() || !elementTypeOf(indices).isSignlessInteger())
+      return emitOpError() << "needs signed indices of shape " << toString(getType().getShape());
+  return failure(failed(expectAxes(*this, getAxes(), rank)) ||
+                 failed(expectOwnIndices(*this, getMap())) ||
+                 failed(expectElementType(*this, elementTypeOf(getSource()))));
+}
+
+LogicalResult ReduceOp::verify() {
+  TensorType source = getSource().getType();
+  if (failed(expectAxes(*this, getAxes(), source.getRank())))
+    return failure();
+  Shape shape = permute(source.getShape(), otherAxes(getAxes(), source.getRank()));
+  return expectType(*this, "a result", getResult(), source.with(shape));
+}
+
+LogicalResult WindowOp::verify() {
+  return failure(
+      failed(expectEntries(*this, rankOf(getSource()),
+                           {getSizes().size(), getStrides().size(), getDilations().size(),
+                            getLow().size(), getType().getShape().size()})) ||
+      failed(expectPositive(*this, {getSizes(), getStrides(), getDilations()})) ||
+      failed(expectElementType(*this, elementTypeOf(getSource()))));
+}
+
+LogicalResult MatMulOp::verify() {
+  TensorType lhs = getLhs().getType(), rhs = getRhs().getType();
+  if (lhs.getRank() < 2 || rhs.getRank() < 2)
+    return emitOpError("needs operands of rank 2 or more");
+  ShapeRef batch = lhs.getShape().drop_back(2);
+  Shape right = withLast(rhs.getRank() == 2 ? ShapeRef() : batch, lhs.getSize(-1), rhs.getSize(-1));
+  Shape result = withLast(batch, lhs.getSize(-2), rhs.getSize(-1));
+  return failure(failed(expectType(*this, "a right operand", getRhs(), lhs.with(right))) ||
+                 failed(expectType(*this, "a result", getResult(), lhs.with(result))));
+}
+
+LogicalResult ConvOp::verify() {
+  TensorType input = getInput().getType(), filter = getFilter().getType();
+  if (input.getRank() < 3 || filter.getRank() != input.getRank() ||
+      getType().getRank() != input.getRank())
+    return emitOpError("needs an input, a filter and a result of one rank, 3 or more");
+  auto groups = int64_t(getGroups());
+  if (groups < 1 || filter.getSize(-2) * groups != input.getSize(-1) ||
+      filter.getSize(-1) != getType().getSize(-1) || mod(filter.getSize(-1), groups) != 0)
+    return emitOpError() << "cannot split its channels into " << groups << " groups";
+  if (input.getSize(0) != getType().getSize(0))
+    return emitOpError("must keep the batch");
+  return failure(
+      failed(expectEntries(*this, input.getRank() - 2,
+                           {getStrides().size(), getDilations().size(), getLow().size()})) ||
+      failed(expectPositive(*this, {getStrides(), getDilations()})) ||
+      failed(expectElementType(*this, input.getElementType())) ||
+      failed(expectElementType(*this, filter.getElementType())));
+}
+
+LogicalResult SoftmaxOp::verify() {
+  return failure(failed(expectAxes(*this, getAxes(), getType().getRank())) ||
+                 failed(expectFloats(*this)));
+}
+
+LogicalResult NormalizeOp::verify() {
+  return failure(failed(expectAxes(*this, getAxes(), getType().getRank())) ||
+                 failed(expectFloats(*this)));
+}
+
+LogicalResult AttentionOp::verify() {
+  TensorType query = getQuery().getType();
+  if (query.getRank() < 2 || rankOf(getValue()) < 2)
+    return emitOpError("needs operands of rank 2 or more");
+  Expr queries = query.getSize(-2), keys = typeOf(getValue()).getSize(-2);
+  Expr depth = query.getSize(-1), width = typeOf(getValue()).getSize(-1);
+  auto matrix = [&](Expr rows, Expr columns) {
+    return query.with(withLast(query.getShape().drop_back(2), rows, columns));
+  };
+  TensorType scores = matrix(queries, keys);
+  Type boolean = IntegerType::get(getContext(), 1);
+  return failure(failed(expectType(*this, "a key", getKey(), matrix(keys, depth))) ||
+                 failed(expectType(*this, "a value", getValue(), matrix(keys, width))) ||
+                 failed(expectType(*this, "a bias", getBias(), scores)) ||
+                 failed(expectType(*this, "a mask", getKeep(), scores.with(boolean))) ||
+                 failed(expectType(*this, "a result", getResult(), matrix(queries, width))) ||
+                 failed(expectFloats(*this)));
+}
+
+} // namespace corbel::graph

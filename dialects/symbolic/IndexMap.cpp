@@ -1,0 +1,103 @@
+// Building, composing and recognising index maps.
+
+#include "dialects/symbolic/IndexMap.h"
+
+using namespace llvm;
+
+namespace corbel {
+
+Expr product(ShapeRef shape) {
+  Expr result = 1;
+  for (Expr size : shape)
+    result *= size;
+  return result;
+}
+
+Index identityMap(ShapeRef shape) {
+  Index map;
+  for (auto [axis, size] : enumerate(shape))
+    map.push_back(Expr::index(axis, size));
+  return map;
+}
+
+Index applyMap(IndexRef map, IndexRef index) {
+  return map_to_vector<4>(map, [&](Expr e) { return recombine(e.at(index)); });
+}
+
+Expr linearize(IndexRef index, ShapeRef shape) {
+  Expr offset = 0;
+  for (auto [position, size] : zip_equal(index, shape))
+    offset = recombine(offset * size + position);
+  return offset;
+}
+
+Index delinearize(Expr offset, ShapeRef shape) {
+  Index index(shape.size(), 0);
+  // The outermost dimension that is not 1 takes whatever is left, with no remainder to compute.
+  size_t outermost = find_if(shape, [](Expr size) { return size != 1; }) - shape.begin();
+  for (size_t axis = shape.size(); axis-- > outermost;) {
+    index[axis] = axis == outermost ? offset : mod(offset, shape[axis]);
+    offset = floorDiv(offset, shape[axis]);
+  }
+  return index;
+}
+
+bool isReshapeMap(IndexRef map, ShapeRef source, ShapeRef result) {
+  return product(source) == product(result) &&
+         linearize(map, source) == linearize(identityMap(result), result);
+}
+
+std::optional<SmallVector<int64_t>> asPermutation(IndexRef map, ShapeRef source, ShapeRef result) {
+  if (source.size() != result.size())
+    return std::nullopt;
+  SmallVector<int64_t> order;
+  for (auto [index, size] : zip(identityMap(result), result)) {
+    auto axes = seq<int64_t>(int64_t(source.size()));
+    auto match = find_if(axes, [&](int64_t axis) {
+      return map[axis] == index && source[axis] == size && !is_contained(order, axis);
+    });
+    if (match == axes.end())
+      return std::nullopt;
+    order.push_back(*match);
+  }
+  return order;
+}
+
+std::optional<Index> invertMap(IndexRef map, ShapeRef source, ShapeRef result) {
+  if (product(source) != product(result) || product(source) == 0)
+    return std::nullopt;
+  // Order the result's dimensions by their stride in the source; they must tile it exactly.
+  Expr offset = linearize(map, source), stride = 1;
+  Index indices = identityMap(result);
+  SmallVector<int64_t> order;
+  while (offset != 0) {
+    auto *next =
+        find_if(indices, [&](Expr i) { return i != 0 && offset.strideAlong(i) == stride; });
+    if (next == indices.end())
+      return std::nullopt;
+    order.insert(order.begin(), next - indices.begin());
+    offset = offset - *next * stride;
+    stride *= result[order.front()];
+  }
+  if (stride != product(source))
+    return std::nullopt;
+  Index digits = delinearize(linearize(identityMap(source), source), permute(result, order));
+  Index inverse(result.size(), 0);
+  for (auto [axis, digit] : zip(order, digits))
+    inverse[axis] = digit;
+  return inverse;
+}
+
+SmallVector<int64_t> otherAxes(ArrayRef<int64_t> axes, int64_t rank) {
+  return filter_to_vector<6>(seq<int64_t>(rank),
+                             [&](int64_t axis) { return !is_contained(axes, axis); });
+}
+
+Index interleave(ArrayRef<int64_t> axes, IndexRef chosen, IndexRef others) {
+  Index index(others);
+  for (auto [axis, position] : zip_equal(axes, chosen))
+    index.insert(index.begin() + axis, position);
+  return index;
+}
+
+} // namespace corbel

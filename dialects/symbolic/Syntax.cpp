@@ -1,0 +1,170 @@
+// The textual form of expressions.
+
+#include "dialects/symbolic/Syntax.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+
+namespace corbel {
+namespace {
+
+using Kind = Atom::Kind;
+
+std::optional<Kind> operationNamed(StringRef word) {
+  for (Kind kind : {Kind::FloorDiv, Kind::Mod, Kind::Min, Kind::Max, Kind::Broadcast})
+    if (word == Atom::spelling(kind))
+      return kind;
+  return std::nullopt;
+}
+
+std::optional<unsigned> indexNamed(StringRef word) {
+  unsigned number = 0;
+  if (!word.consume_front("i") || word.getAsInteger(10, number))
+    return std::nullopt;
+  return number;
+}
+
+constexpr std::array<llvm::StringLiteral, 2> laneNames = {"row", "column"};
+
+void printSymbol(raw_ostream &os, StringRef name) {
+  bool isWord = !name.empty() && !llvm::isDigit(name.front()) &&
+                llvm::all_of(name, [](char c) { return llvm::isAlnum(c) || c == '_'; });
+  if (isWord && !operationNamed(name) && !indexNamed(name) &&
+      !llvm::is_contained(laneNames, name)) {
+    os << name;
+    return;
+  }
+  os << '"';
+  llvm::printEscapedString(name, os);
+  os << '"';
+}
+
+void printAtom(raw_ostream &os, const Atom &atom, function_ref<void(unsigned)> printIndex) {
+  if (atom.kind == Kind::Symbol) {
+    printSymbol(os, atom.name);
+  } else if (atom.kind == Kind::Lane) {
+    os << laneNames[atom.number] << '<' << atom.extent.value_or(1) << '>';
+  } else if (atom.kind == Kind::Index && printIndex) {
+    printIndex(atom.number);
+  } else if (atom.kind == Kind::Index) {
+    os << 'i' << atom.number;
+  } else {
+    os << Atom::spelling(atom.kind) << '(';
+    atom.lhs.print(os, printIndex);
+    os << ", ";
+    atom.rhs.print(os, printIndex);
+    os << ')';
+  }
+}
+
+ParseResult parseWord(AsmParser &parser, Expr &result, VariableParser variable) {
+  StringRef word;
+  if (parser.parseKeyword(&word))
+    return failure();
+  if (std::optional<Kind> kind = operationNamed(word)) {
+    Expr lhs, rhs;
+    if (parser.parseLParen() || parseExpr(parser, lhs, variable) || parser.parseComma() ||
+        parseExpr(parser, rhs, variable) || parser.parseRParen())
+      return failure();
+    result = Atom::apply(*kind, lhs, rhs);
+  } else if (const auto *axis = llvm::find(laneNames, word); axis != laneNames.end()) {
+    int64_t size = 0;
+    if (parser.parseLess() || parser.parseInteger(size) || parser.parseGreater())
+      return failure();
+    result = Expr::lane(axis - laneNames.begin(), size);
+  } else if (std::optional<unsigned> number = indexNamed(word)) {
+    result = Expr::index(*number);
+  } else {
+    result = Expr::symbol(word);
+  }
+  return success();
+}
+
+ParseResult parseFactor(AsmParser &parser, Expr &result, VariableParser variable) {
+  if (variable)
+    if (OptionalParseResult parsed = variable(result); parsed.has_value())
+      return *parsed;
+  int64_t number = 0;
+  if (OptionalParseResult parsed = parser.parseOptionalInteger(number); parsed.has_value()) {
+    result = number;
+    return *parsed;
+  }
+  if (std::string name; succeeded(parser.parseOptionalString(&name))) {
+    result = Expr::symbol(name);
+    return success();
+  }
+  if (succeeded(parser.parseOptionalLParen()))
+    return failure(parseExpr(parser, result, variable) || parser.parseRParen());
+  return parseWord(parser, result, variable);
+}
+
+} // namespace
+
+StringRef Atom::spelling(Kind kind) {
+  constexpr std::array spellings = {"symbol", "index", "lane", "floordiv",
+                                    "mod",    "min",   "max",  "broadcast"};
+  return spellings[size_t(kind)];
+}
+
+void Expr::print(raw_ostream &os, function_ref<void(unsigned)> printIndex) const {
+  bool isFirst = true;
+  auto printTerm = [&](const Term &term) {
+    bool isNegative = term.coefficient < 0;
+    if (std::exchange(isFirst, false))
+      os << (isNegative ? "-" : "");
+    else
+      os << (isNegative ? " - " : " + ");
+    llvm::ListSeparator times(" * ");
+    if (uint64_t size = llvm::AbsoluteValue(term.coefficient); size != 1 || term.factors.empty())
+      os << times << size;
+    for (const Atom *atom : term.factors)
+      printAtom(os << times, *atom, printIndex);
+  };
+  llvm::for_each(terms(), printTerm);
+  if (offset() != 0 || isFirst)
+    printTerm({offset(), {}});
+}
+
+std::string Expr::str() const {
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  print(os);
+  return text;
+}
+
+raw_ostream &operator<<(raw_ostream &os, Expr e) {
+  e.print(os);
+  return os;
+}
+
+ParseResult parseExpr(AsmParser &parser, Expr &result, VariableParser variable) {
+  result = 0;
+  for (bool isFirst = true;; isFirst = false) {
+    Expr term = 1;
+    if (succeeded(parser.parseOptionalMinus()))
+      term = -1;
+    else if (!isFirst && failed(parser.parseOptionalPlus()))
+      return success();
+    do {
+      Expr factor;
+      if (parseFactor(parser, factor, variable))
+        return failure();
+      term *= factor;
+    } while (succeeded(parser.parseOptionalStar()));
+    result += term;
+  }
+}
+
+ParseResult parseExprList(AsmParser &parser, SmallVectorImpl<Expr> &result) {
+  return parser.parseCommaSeparatedList(AsmParser::Delimiter::Square,
+                                        [&] { return parseExpr(parser, result.emplace_back()); });
+}
+
+void printExprList(AsmPrinter &printer, ArrayRef<Expr> list) { printer << toString(list); }
+
+std::string toString(ArrayRef<Expr> list) {
+  return "[" + llvm::join(llvm::map_range(list, [](Expr e) { return e.str(); }), ", ") + "]";
+}
+
+} // namespace corbel
