@@ -1,0 +1,8 @@
+corbel_library(CorbelConstants
+  Elements.cpp
+  Elementwise.cpp
+  Evaluate.cpp
+  HostTensor.cpp
+  IndexProgram.cpp
+  Strided.cpp
+  LINK CorbelDialects)
