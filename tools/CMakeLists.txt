@@ -1,3 +1,5 @@
 if(CORBEL_BUILD_COMPILER)
   corbel_executable(corbel-opt corbel-opt/Main.cpp LINK CorbelCompiler)
 endif()
+add_subdirectory(corbel)
+add_subdirectory(examples)

@@ -46,6 +46,8 @@ public:
   PortList(const char *role, const std::vector<std::unique_ptr<artifact::TensorT>> &tensors,
            const artifact::EntryPointT &entry);
 
+  bool contains(std::string_view name) const { return indexByName.contains(name); }
+
   /// These throw a message that says what there is.
   size_t find(std::string_view name) const;
   const Port &get(size_t index) const;

@@ -1,0 +1,22 @@
+include(GNUInstallDirs)
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(ZLIB REQUIRED)
+
+add_library(CorbelTensorFiles STATIC
+  tensors/Npy.cpp
+  tensors/Npz.cpp
+  tensors/Tensor.cpp
+  tensors/TensorProto.cpp)
+target_link_libraries(CorbelTensorFiles PUBLIC CorbelStatic ZLIB::ZLIB)
+
+add_executable(corbel
+  Bench.cpp
+  Devices.cpp
+  Inputs.cpp
+  Inspect.cpp
+  Main.cpp
+  Output.cpp
+  Run.cpp)
+target_link_libraries(corbel PRIVATE CorbelTensorFiles CLI11::CLI11 nlohmann_json::nlohmann_json)
+install(TARGETS corbel)

@@ -1,0 +1,31 @@
+// The subcommands of `corbel`. Each prints to standard output, and throws on a user's error.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace corbel::cli {
+
+/// The flags of all subcommands. Main.cpp says which takes which.
+struct Options {
+  std::string artifact;
+  std::vector<std::string> inputs;
+  /// A symbol's name and size.
+  std::vector<std::pair<std::string, int64_t>> dims;
+  std::string outputDirectory;
+  std::optional<std::string> extractDirectory;
+  std::optional<std::string> device;
+  unsigned threads = 0;
+  bool profile = false;
+  bool json = false;
+};
+
+void run(const Options &options);
+void bench(const Options &options);
+void inspect(const Options &options);
+void listDevices(const Options &options);
+
+} // namespace corbel::cli

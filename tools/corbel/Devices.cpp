@@ -1,0 +1,32 @@
+// `corbel devices`: what this machine can run on, and what to compile for.
+
+#include "runtime/support/Text.h"
+#include "tools/corbel/Commands.h"
+#include "tools/corbel/Output.h"
+
+#include <nlohmann/json.hpp>
+
+namespace corbel::cli {
+
+void listDevices(const Options &options) {
+  Json list = Json::array();
+  Table table("<<<>><");
+  table.add({"device", "driver", "--target", "units", "memory", "description"});
+  for (const runtime::Device *device : runtime::devices()) {
+    corbel_device_info info = device->info();
+    list.push_back({{"name", info.name},
+                    {"driver", info.driver},
+                    {"target", info.target},
+                    {"compute_units", info.compute_units},
+                    {"memory_bytes", info.memory_bytes},
+                    {"description", info.description}});
+    table.add({info.name, info.driver, info.target, std::to_string(info.compute_units),
+               runtime::formatBytes(info.memory_bytes), runtime::printable(info.description)});
+  }
+  if (options.json)
+    printJson({{"devices", list}});
+  else
+    table.print();
+}
+
+} // namespace corbel::cli
