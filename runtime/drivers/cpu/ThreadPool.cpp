@@ -50,14 +50,15 @@ void ThreadPool::run(CorbelKernel *kernel, const CorbelKernelArguments &argument
   launch = {kernel, arguments, grid, itemsPerUnit};
   unfinishedUnits.store(units, std::memory_order_relaxed);
 
-  // With fewer units than threads, the first threads get them, so that the rest can sleep.
-  uint64_t owners = std::min<uint64_t>(units, threadCount());
-  auto boundary = [&](uint64_t owner) { return static_cast<uint32_t>(units * owner / owners); };
-  for (uint64_t owner = 0; owner < owners; ++owner)
-    shares[owner].unclaimed.store({boundary(owner), boundary(owner + 1)},
-                                  std::memory_order_release);
-  // One fence for all the stores lets their cache misses overlap.
-  std::atomic_thread_fence(std::memory_order_seq_cst);
+  // Rounding up gives the caller, who is sure to be awake, the first unit.
+  uint64_t threads = threadCount();
+  auto boundary = [&](uint64_t thread) {
+    return static_cast<uint32_t>((units * thread + threads - 1) / threads);
+  };
+  for (uint64_t thread = 0; thread < threads; ++thread)
+    shares[thread].unclaimed.store({boundary(thread), boundary(thread + 1)},
+                                   std::memory_order_release);
+  ++launchCount;
   started.notify();
 
   work(0);
@@ -65,8 +66,10 @@ void ThreadPool::run(CorbelKernel *kernel, const CorbelKernelArguments &argument
 }
 
 void ThreadPool::serve(unsigned thread) {
+  uint64_t seen = 0;
   while (!stopping) {
-    started.await([&] { return shares[thread].unclaimed.load().size() != 0 || stopping; });
+    started.await([&] { return launchCount != seen || stopping; });
+    seen = launchCount;
     work(thread);
   }
 }

@@ -47,7 +47,7 @@ private:
   };
 
   /// A thread may read this only while it holds a claim, which keeps the launch from ending.
-  struct alignas(falseSharingRange) Launch {
+  struct Launch {
     CorbelKernel *kernel;
     CorbelKernelArguments arguments;
     int64_t grid;
@@ -61,6 +61,8 @@ private:
   void *scratchOf(unsigned thread) const { return scratch.bytes().data() + thread * scratchStride; }
   void stop();
 
+  /// Workers poll the count, and get the launch in the same cache line.
+  alignas(falseSharingRange) std::atomic<uint64_t> launchCount = 0;
   Launch launch{};
   alignas(falseSharingRange) std::atomic<uint32_t> unfinishedUnits = 0;
 
