@@ -1,0 +1,41 @@
+find_package(GTest REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(ZLIB REQUIRED)
+find_program(QEMU_X86_64 qemu-x86_64)
+
+# Two builds that export the same names, as any two models do.
+foreach(increment 1 100)
+  set(kernels test-kernels-${increment})
+  add_library(${kernels} MODULE Kernels.c)
+  target_compile_definitions(${kernels} PRIVATE INCREMENT=${increment})
+  target_compile_options(${kernels} PRIVATE -ffreestanding -fno-stack-protector -fno-sanitize=all)
+  target_link_options(${kernels} PRIVATE -nostdlib -fno-sanitize=all LINKER:-z,defs)
+  set_target_properties(${kernels} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endforeach()
+
+add_library(CorbelTestFixtures STATIC Fixtures.cpp)
+add_dependencies(CorbelTestFixtures test-kernels-1 test-kernels-100)
+target_compile_definitions(CorbelTestFixtures PUBLIC
+  TEST_KERNELS="$<TARGET_FILE:test-kernels-1>"
+  OTHER_TEST_KERNELS="$<TARGET_FILE:test-kernels-100>")
+# Optimising GoogleTest's templates takes far longer than running the tests.
+target_compile_options(CorbelTestFixtures PUBLIC -O0)
+target_link_libraries(CorbelTestFixtures PUBLIC
+  CorbelArtifactWriter CorbelStatic GTest::gmock_main ZLIB::ZLIB)
+
+add_executable(runtime-tests ArtifactTest.cpp CPUDriverTest.cpp ExecutorTest.cpp SessionTest.cpp)
+target_link_libraries(runtime-tests PRIVATE CorbelTestFixtures)
+
+add_executable(allocation-tests AllocationTest.cpp)
+target_link_libraries(allocation-tests PRIVATE CorbelTestFixtures)
+
+add_executable(command-tests CommandTest.cpp TensorFileTest.cpp)
+add_dependencies(command-tests corbel corbel-example-run)
+target_compile_definitions(command-tests PRIVATE
+  CORBEL_COMMAND="$<TARGET_FILE:corbel>"
+  EXAMPLE="$<TARGET_FILE:corbel-example-run>"
+  EXAMPLE_SOURCE="${PROJECT_SOURCE_DIR}/tools/examples/run.c"
+  QEMU="${QEMU_X86_64}"
+  SHARED_LIBRARY="$<TARGET_FILE:CorbelShared>")
+target_link_libraries(command-tests PRIVATE
+  CorbelTensorFiles CorbelTestFixtures nlohmann_json::nlohmann_json)
