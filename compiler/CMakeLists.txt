@@ -2,8 +2,9 @@ corbel_tablegen(CorbelPassesGenerated Passes.td Passes.h.inc "-gen-pass-decls -n
 
 add_subdirectory(constants)
 add_subdirectory(import)
+add_subdirectory(math)
 add_subdirectory(simplify)
 
 corbel_library(CorbelCompiler
   layout/SinkViews.cpp
-  LINK CorbelDialects)
+  LINK CorbelDialects CorbelMath)

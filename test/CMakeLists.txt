@@ -1,4 +1,5 @@
 add_subdirectory(runtime)
 if(CORBEL_BUILD_COMPILER)
+  add_subdirectory(compiler)
   configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 endif()

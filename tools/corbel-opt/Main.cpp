@@ -8,7 +8,8 @@
 
 int main(int argc, char **argv) {
   mlir::DialectRegistry registry;
-  registry.insert<corbel::graph::GraphDialect, mlir::func::FuncDialect>();
+  registry.insert<corbel::graph::GraphDialect, mlir::arith::ArithDialect, mlir::func::FuncDialect,
+                  mlir::math::MathDialect>();
   mlir::registerCanonicalizerPass();
   mlir::registerCSEPass();
   corbel::registerCompilerPasses();

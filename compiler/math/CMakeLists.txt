@@ -1,0 +1,7 @@
+corbel_library(CorbelMath
+  Conversions.cpp
+  ExpandMath.cpp
+  Exponentials.cpp
+  Number.cpp
+  Sigmoids.cpp
+  Trigonometry.cpp)

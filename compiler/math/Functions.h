@@ -1,0 +1,38 @@
+// Math functions of f32 and f64 as straight-line arithmetic. NaN, infinities, signed zeros and
+// denormals behave as in C. The error bounds hold whether or not `math.fma` is fused, and assume
+// that nothing reassociates the arithmetic afterwards.
+
+#pragma once
+
+#include "compiler/math/Number.h"
+
+namespace corbel::expansion {
+
+/// Within 3 ulp. Far below zero, where masked logits are, it is 0 without underflowing.
+Number exp(Number x);
+/// Within 1 ulp.
+Number log(Number x);
+/// Within 1 ulp, and exact where the result is representable.
+Number pow(Number x, Number y);
+
+/// Both are within 7 ulp in f32 and 3 in f64, never leave [-1, 1], and reach its ends.
+Number tanh(Number x);
+Number erf(Number x);
+
+/// Both are within 3 ulp up to 2e8. Beyond, it is as if `x` were off by an ulp of f64.
+Number sin(Number x);
+Number cos(Number x);
+
+/// The rest are exact.
+Number roundEven(Number x);
+Number floor(Number x);
+Number ceil(Number x);
+
+Number fromBFloat16(Number x);
+Number toBFloat16(Number x);
+Number fromHalf(Number x);
+Number toHalf(Number x);
+/// An f32 that rounds to each narrower type as the f64 `x` would.
+Number roundToOdd(Number x);
+
+} // namespace corbel::expansion
