@@ -76,8 +76,9 @@ private:
   }
 
   Iterator holeEndingAt(uint64_t offset) {
-    auto hole = holes.lower_bound(offset);
-    return hole != holes.begin() && (--hole)->second.end == offset ? hole : holes.end();
+    auto next = holes.lower_bound(offset);
+    bool touches = next != holes.begin() && std::prev(next)->second.end == offset;
+    return touches ? std::prev(next) : holes.end();
   }
 
   uint64_t grow(uint64_t bytes) {

@@ -19,8 +19,8 @@ void writeFile(const std::string &path, std::string_view content) {
 }
 
 std::vector<float> floatsOf(const corbel_tensor &tensor) {
-  const auto *values = static_cast<const float *>(tensor.data);
-  return {values, values + tensor.bytes / sizeof(float)};
+  std::span values(static_cast<const float *>(tensor.data), tensor.bytes / sizeof(float));
+  return {values.begin(), values.end()};
 }
 
 TestWithFiles::TestWithFiles() {
