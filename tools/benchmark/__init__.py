@@ -1,0 +1,1 @@
+"""Compares Corbel with ONNX Runtime on real models: `tools/dev bench`."""

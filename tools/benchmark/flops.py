@@ -1,0 +1,50 @@
+"""Counts the arithmetic that a model asks for, and measures what the machine can do."""
+
+import math
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import onnx
+import onnxruntime
+
+from devtools.compare import Tensor
+from devtools.project import BUILD
+
+
+def terms_per_output(node: onnx.NodeProto, right: Sequence[int]) -> int:
+    """How many products are summed into one element, given the second operand's shape."""
+    if node.op_type == "Conv":
+        return math.prod(right[1:])
+    if node.op_type == "Gemm":
+        return right[1 if any(a.name == "transB" and a.i for a in node.attribute) else 0]
+    return right[-min(2, len(right))]
+
+
+def count_flops(path: Path, inputs: Mapping[str, Tensor]) -> int:
+    """Two for each multiply-add of the graph's convolutions and products, computed directly.
+
+    Shape inference gives up on exported graphs, so the shapes come from a run.
+    """
+    model = onnx.load(path)
+    products = [node for node in model.graph.node if node.op_type in ("Conv", "Gemm", "MatMul")]
+    probes: list[str] = []
+    for node in products:
+        for tensor in (node.input[1], node.output[0]):
+            probes.append(f"corbel.shape.{len(probes)}")
+            model.graph.node.append(onnx.helper.make_node("Shape", [tensor], probes[-1:]))
+            model.graph.output.add(name=probes[-1])
+
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    shapes = [shape.tolist() for shape in session.run(probes, inputs)]
+    return sum(
+        2 * terms_per_output(node, right) * math.prod(result)
+        for node, right, result in zip(products, shapes[::2], shapes[1::2], strict=True)
+    )
+
+
+def measure_peak(threads: int) -> float:
+    """FLOP/s of that many threads that do nothing but multiply-adds, at this moment."""
+    return float(subprocess.check_output([BUILD / "bin" / "corbel-fma-peak", str(threads)]))

@@ -1,0 +1,134 @@
+"""Compiles real models, checks their outputs against ONNX Runtime, and times the two side by side.
+
+The exit status is 1 if an output is wrong or two compiles differ. It never depends on a time.
+"""
+
+import argparse
+import dataclasses
+import json
+import sys
+from collections.abc import Sequence
+
+from benchmark.measure import Result, measure
+from benchmark.models import MODELS
+from benchmark.peer import PEER
+from devtools.project import CORES, CorbelError, corbel
+
+
+def table(*rows: Sequence[str]) -> str:
+    """A Markdown table that also reads well in a terminal. The first row is the header."""
+    widths = [max(len(cell) for cell in column) for column in zip(*rows, strict=True)]
+    rule = ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])]
+
+    def line(row: Sequence[str]) -> str:
+        cells = [row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]
+        return f"| {' | '.join(cells)} |"
+
+    return "\n".join(map(line, [rows[0], rule, *rows[1:]]))
+
+
+def compile_table(results: Sequence[Result]) -> str:
+    return table(
+        ["model", "size", "compile", "peak memory", "same bytes", "shapes", "tolerance used"],
+        *(
+            [
+                result.model,
+                f"{result.model_bytes / 1e6:.0f} MB",
+                f"{result.compile.seconds:.2f} s",
+                f"{result.compile.peak_bytes / 1e6:.0f} MB",
+                "yes" if result.compile.reproducible else "NO",
+                str(result.accuracy.shapes_checked),
+                "WRONG" if result.accuracy.mismatches else f"{result.accuracy.tolerance_used:.1%}",
+            ]
+            for result in results
+        ),
+    )
+
+
+def speed_table(results: Sequence[Result]) -> str:
+    return table(
+        ["model", "threads", "Corbel", "of peak", "peer", "of peak", "speed-up", "FMA peak"],
+        *(
+            [
+                result.model,
+                str(speed.threads),
+                f"{speed.corbel_ms:.2f} ms",
+                f"{speed.corbel_share_of_peak:.0%}",
+                f"{speed.peer_ms:.2f} ms",
+                f"{speed.peer_share_of_peak:.0%}",
+                f"{speed.speedup:.2f}x",
+                f"{speed.peak_gflops:.0f} GFLOP/s",
+            ]
+            for result in results
+            for speed in result.speeds
+        ),
+    )
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text} is less than 1")
+    return int(text)
+
+
+def thread_counts(text: str) -> list[int]:
+    return [positive(count) for count in text.split(",")]
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="tools/dev bench", description=__doc__)
+    parser.add_argument(
+        "models", metavar="MODEL", nargs="*", help=f"{', '.join(MODELS)} (default: all)"
+    )
+    parser.add_argument(
+        "--threads",
+        metavar="N,...",
+        type=thread_counts,
+        default=sorted({1, min(2, CORES)}),
+        help="thread counts to time (default: 1,2)",
+    )
+    parser.add_argument("--target", default="cpu", help="what to compile for (default: cpu)")
+    parser.add_argument("--rounds", type=positive, default=8, help="turns for each (default: 8)")
+    parser.add_argument(
+        "--sweep", action="store_true", help="also check other batches, lengths and padded masks"
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
+    options = parser.parse_args()
+    if unknown := [name for name in options.models if name not in MODELS]:
+        parser.error(f"no model named {', '.join(unknown)}; there are {', '.join(MODELS)}")
+    return options
+
+
+def main() -> int:
+    options = parse_options()
+    results, problems = [], []
+    for name in options.models or MODELS:
+        print(f"Measuring {name}", file=sys.stderr)
+        try:
+            result = measure(name, options.target, options.threads, options.rounds, options.sweep)
+        except (CorbelError, RuntimeError) as error:
+            problems.append(f"{name}: {error}")
+            continue
+        results.append(result)
+        problems += [f"{name}: {text}" for text in result.accuracy.mismatches]
+        if not result.compile.reproducible:
+            problems.append(f"{name}: two compiles gave different bytes")
+
+    if options.json:
+        report = {
+            "peer": PEER,
+            "target": options.target,
+            "devices": json.loads(corbel("devices", "--json")),
+            "results": [dataclasses.asdict(result) for result in results],
+        }
+        print(json.dumps(report, indent=2))
+    else:
+        setting = f"{corbel('devices').rstrip()}\nTarget: {options.target}. Peer: {PEER}."
+        print(setting, compile_table(results), speed_table(results), sep="\n\n")
+    for problem in problems:
+        print(f"error: {problem}", file=sys.stderr)
+    return 1 if problems else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
