@@ -1,4 +1,5 @@
 if(CORBEL_BUILD_COMPILER)
+  corbel_executable(corbel-import corbel-import/Main.cpp LINK CorbelImport)
   corbel_executable(corbel-opt corbel-opt/Main.cpp LINK CorbelCompiler)
 endif()
 add_subdirectory(corbel)

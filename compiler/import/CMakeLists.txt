@@ -1,0 +1,46 @@
+include(${PROJECT_SOURCE_DIR}/tools/cmake/Python.cmake)
+find_package(Protobuf REQUIRED)
+
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/onnx-ml.pb)
+add_custom_command(
+  OUTPUT ${generated}.h ${generated}.cc
+  COMMAND protobuf::protoc --cpp_out=lite:${CMAKE_CURRENT_BINARY_DIR} -I${CORBEL_ONNX_PROTO_DIR}
+          onnx-ml.proto
+  DEPENDS ${CORBEL_ONNX_PROTO_DIR}/onnx-ml.proto)
+add_custom_target(CorbelONNXGenerated DEPENDS ${generated}.h)
+add_dependencies(CorbelGenerated CorbelONNXGenerated)
+
+add_library(CorbelONNX STATIC ${generated}.cc)
+add_dependencies(CorbelONNX CorbelONNXGenerated)
+target_compile_options(CorbelONNX PRIVATE -w -O1)
+target_link_libraries(CorbelONNX PUBLIC protobuf::libprotobuf-lite)
+
+corbel_library(CorbelImport
+  Builder.cpp
+  ElementTypes.cpp
+  Gather.cpp
+  Import.cpp
+  KnownValues.cpp
+  ModelFile.cpp
+  Node.cpp
+  Registry.cpp
+  Schedule.cpp
+  Scope.cpp
+  StoredTensors.cpp
+  Survey.cpp
+  Tensor.cpp
+  WireFormat.cpp
+  operators/Activations.cpp
+  operators/Arithmetic.cpp
+  operators/ControlFlow.cpp
+  operators/Convolutions.cpp
+  operators/Generators.cpp
+  operators/Indexing.cpp
+  operators/Normalizations.cpp
+  operators/Pools.cpp
+  operators/Products.cpp
+  operators/Reductions.cpp
+  operators/Reshaping.cpp
+  operators/Slicing.cpp
+  operators/Window.cpp
+  LINK CorbelArtifact CorbelConstants CorbelDialects CorbelONNX)

@@ -1,0 +1,25 @@
+// What a model may ask of the importer. docs/operators.md states these for users.
+
+#pragma once
+
+#include <cstdint>
+
+namespace corbel::importer {
+
+/// The default domain's version in the pinned onnx package.
+constexpr int64_t newestOpset = 29;
+
+/// Of subgraphs and function calls. Each level is a few frames of stack; real models have under 10.
+constexpr int maxNesting = 64;
+
+/// After functions are inlined, which can grow a model exponentially. The largest exports have
+/// about a tenth of this.
+constexpr int64_t maxNodes = 1'000'000;
+
+/// Index maps cost more than linear time in the rank. Real tensors have at most 8 or so dimensions.
+constexpr int64_t maxRank = 32;
+
+/// For one tensor, with each symbolic dimension at 1: several times the largest embedding table.
+constexpr int64_t maxTensorBytes = int64_t(32) << 30;
+
+} // namespace corbel::importer

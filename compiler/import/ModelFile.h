@@ -1,0 +1,42 @@
+// An ONNX file and its external data, mapped into memory.
+
+#pragma once
+
+#include "compiler/import/onnx-ml.pb.h"
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+namespace corbel::importer {
+
+class ModelFile {
+public:
+  /// Bytes in a mapped file, which stays mapped as long as `owner` lives.
+  struct Bytes {
+    llvm::ArrayRef<char> data;
+    std::shared_ptr<const void> owner;
+  };
+
+  /// Fails on a file that is not a model, saying what it is instead if it can tell.
+  explicit ModelFile(llvm::StringRef path);
+
+  const onnx::ModelProto &model() const { return proto; }
+
+  /// The raw or external data of a tensor, unread; nothing if it is in the typed fields.
+  /// `size` is what its type and shape call for.
+  std::optional<Bytes> findData(const onnx::TensorProto &tensor, uint64_t size);
+
+private:
+  using Mapping = std::shared_ptr<const llvm::MemoryBuffer>;
+
+  Bytes findExternalData(const onnx::TensorProto &tensor, uint64_t size);
+  std::string resolve(llvm::StringRef location) const;
+
+  std::string path;
+  Mapping file;
+  llvm::StringMap<Mapping> externalFiles;
+  onnx::ModelProto proto;
+};
+
+} // namespace corbel::importer

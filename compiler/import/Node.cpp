@@ -1,0 +1,175 @@
+// Reads a node's operands and attributes.
+
+#include "compiler/import/Node.h"
+
+#include "compiler/import/ElementTypes.h"
+#include "compiler/import/Scope.h"
+#include "compiler/import/StoredTensors.h"
+
+using namespace mlir;
+
+namespace corbel::importer {
+
+using Attribute = onnx::AttributeProto;
+
+[[noreturn]] static void failUnknown(StringRef role) {
+  fail("`{0}` is known only at run time, which is not supported; make it a constant", role);
+}
+
+Node::Node(Scope &scope, const onnx::NodeProto &proto)
+    : builder(scope.model.builder), opset(scope.opsets.lookup(domainOf(proto.domain()))),
+      scope(scope), proto(proto) {
+  for (const std::string &name : proto.input())
+    operands.push_back(name.empty() ? Tensor() : scope.lookup(name));
+  for (const Attribute &attribute : proto.attribute()) {
+    const std::string &reference = attribute.ref_attr_name();
+    if (const Attribute *value =
+            reference.empty() ? &attribute : scope.attributes.lookup(reference))
+      attributes[attribute.name()] = value;
+  }
+}
+
+Tensor Node::input(size_t position) const {
+  check(bool(optionalInput(position)), "input {0} is missing", position);
+  return operands[position];
+}
+
+Tensor Node::optionalInput(size_t position) const {
+  return position < operands.size() ? operands[position] : Tensor();
+}
+
+ArrayRef<Tensor> Node::inputs() const {
+  for (size_t position : llvm::seq(std::max<size_t>(operands.size(), 1)))
+    input(position);
+  return operands;
+}
+
+size_t Node::outputCount() const { return proto.output_size(); }
+
+bool Node::hasOutput(size_t position) const {
+  return position < outputCount() && !proto.output(int(position)).empty();
+}
+
+Index Node::symbolicInput(size_t position, StringRef role) const {
+  Tensor tensor = input(position);
+  check(tensor.type().isInteger(), "`{0}` is {1}, not an integer", role, nameOf(tensor.type()));
+  if (std::optional<Index> elements = builder.known.integers(tensor))
+    return *elements;
+  std::optional<HostTensor> host = builder.known.constant(tensor);
+  if (!host)
+    failUnknown(role);
+  return llvm::map_to_vector<4>(llvm::seq(host->size()),
+                                [&](int64_t offset) { return Expr(host->integerAt(offset)); });
+}
+
+Integers Node::integerInput(size_t position, StringRef role) const {
+  return llvm::map_to_vector(symbolicInput(position, role), [&](Expr element) {
+    if (!element.isConstant())
+      failUnknown(role);
+    return element.offset();
+  });
+}
+
+Shape Node::shapeInput(size_t position, StringRef role) const {
+  Shape shape = symbolicInput(position, role);
+  for (Expr size : shape)
+    builder.require(size, "`{0}` has the negative size {1}", role, size);
+  checkSize(shape, builder.getI8Type());
+  return shape;
+}
+
+SmallVector<Fraction> Node::fractionInput(size_t position, StringRef role) const {
+  Tensor tensor = input(position);
+  if (auto elements = builder.known.elementsOf(tensor))
+    return llvm::to_vector(*elements);
+  return llvm::map_to_vector(realInput(position, role), [&](double value) {
+    std::optional<Fraction> fraction = simplestFraction(value, tensor.type());
+    check(fraction.has_value(), "`{0}` has {1:e}, which is out of range", role, value);
+    return *fraction;
+  });
+}
+
+SmallVector<double> Node::realInput(size_t position, StringRef role) const {
+  std::optional<HostTensor> host = builder.known.constant(input(position));
+  if (!host)
+    failUnknown(role);
+  return llvm::map_to_vector(llvm::seq(host->size()),
+                             [&](int64_t offset) { return host->floatAt(offset); });
+}
+
+std::optional<Index> Node::symbolicList(StringRef name, size_t position, int64_t since) const {
+  if (opset < since)
+    return has(name) ? std::optional(llvm::to_vector_of<Expr, 4>(integers(name))) : std::nullopt;
+  return optionalInput(position) ? std::optional(symbolicInput(position, name)) : std::nullopt;
+}
+
+std::optional<Integers> Node::integerList(StringRef name, size_t position, int64_t since) const {
+  if (opset < since)
+    return has(name) ? std::optional(integers(name)) : std::nullopt;
+  return optionalInput(position) ? std::optional(integerInput(position, name)) : std::nullopt;
+}
+
+const Attribute &Node::attribute(StringRef name, int type) const {
+  const Attribute *found = attributes.lookup(name);
+  check(found, "the attribute `{0}` is missing", name);
+  if (found->type() != type && found->type() != Attribute::UNDEFINED)
+    fail("the attribute `{0}` is of type {1}, not {2}", name,
+         Attribute::AttributeType_Name(found->type()),
+         Attribute::AttributeType_Name(Attribute::AttributeType(type)));
+  return *found;
+}
+
+int64_t Node::integer(StringRef name, std::optional<int64_t> fallback) const {
+  return fallback && !has(name) ? *fallback : attribute(name, Attribute::INT).i();
+}
+
+double Node::real(StringRef name, std::optional<double> fallback) const {
+  return fallback && !has(name) ? *fallback : attribute(name, Attribute::FLOAT).f();
+}
+
+StringRef Node::text(StringRef name) const { return attribute(name, Attribute::STRING).s(); }
+
+Integers Node::integers(StringRef name) const {
+  return llvm::to_vector(attribute(name, Attribute::INTS).ints());
+}
+
+SmallVector<double> Node::reals(StringRef name) const {
+  return llvm::to_vector_of<double>(attribute(name, Attribute::FLOATS).floats());
+}
+
+Integers Node::integers(StringRef name, size_t count, int64_t fallback) const {
+  Integers list = has(name) ? integers(name) : Integers();
+  if (list.empty())
+    list.assign(count, fallback);
+  check(list.size() == count, "`{0}` has {1} entries, not {2}", name, list.size(), count);
+  return list;
+}
+
+StringRef Node::choice(StringRef name, ArrayRef<StringRef> choices) const {
+  StringRef chosen = has(name) && !text(name).empty() ? text(name) : choices.front();
+  if (!llvm::is_contained(choices, chosen))
+    fail("`{0}` is {1}; the supported values are {2}", name, quote(chosen),
+         llvm::join(choices, ", "));
+  return chosen;
+}
+
+Type Node::type(StringRef name, Type fallback) const {
+  if (fallback && integer(name, 0) == 0)
+    return fallback;
+  return elementType(builder.getContext(), integer(name));
+}
+
+Tensor Node::tensor(StringRef name) const {
+  auto read = [&](const auto &stored) {
+    return builder.constant(readTensor(builder.getContext(), scope.model.file, stored));
+  };
+  if (has(name) && attributes.lookup(name)->has_sparse_tensor())
+    return read(attribute(name, Attribute::SPARSE_TENSOR).sparse_tensor());
+  return read(attribute(name, Attribute::TENSOR).t());
+}
+
+Results Node::inlineGraph(StringRef name, ArrayRef<Tensor> arguments) const {
+  return scope.inlineGraph(attribute(name, Attribute::GRAPH).g(), arguments);
+}
+
+} // namespace corbel::importer

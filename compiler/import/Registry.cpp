@@ -1,0 +1,52 @@
+// The table of operators.
+
+#include "compiler/import/Registry.h"
+
+#include "compiler/import/Limits.h"
+
+using namespace llvm;
+
+namespace corbel::importer {
+
+const Registry &Registry::get() {
+  static const Registry registry = [] {
+    Registry all;
+    for (auto addFamily : {addActivations, addArithmetic, addControlFlow, addConvolutions,
+                           addGenerators, addIndexing, addNormalizations, addPools, addProducts,
+                           addReductions, addReshaping, addSlicing})
+      addFamily(all);
+    return all;
+  }();
+  return registry;
+}
+
+void Registry::add(StringRef name, int64_t since, std::function<Results(Node &)> build,
+                   StringRef limits) {
+  operators[name][since] = {std::move(build), limits};
+}
+
+void Registry::addFormula(StringRef name, int64_t since, Tensor (*formula)(Node &, Tensor),
+                          StringRef limits) {
+  auto build = [=](Node &node) {
+    Tensor x = node.input(0);
+    return formula(node, x.real()).cast(x.type());
+  };
+  add(name, since, build, limits);
+}
+
+const Operator *Registry::find(StringRef name, int64_t opset) const {
+  auto versions = operators.find(name);
+  if (versions == operators.end())
+    return nullptr;
+  auto later = versions->second.upper_bound(opset);
+  return later == versions->second.begin() ? nullptr : &std::prev(later)->second;
+}
+
+void Registry::printTable(raw_ostream &os) const {
+  os << "| operator | opsets | limits |\n|---|---|---|\n";
+  for (const auto &[name, versions] : operators)
+    os << formatv("| {0} | {1}–{2} | {3} |\n", name, versions.begin()->first, newestOpset,
+                  versions.rbegin()->second.limits);
+}
+
+} // namespace corbel::importer

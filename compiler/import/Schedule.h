@@ -1,0 +1,19 @@
+// The order in which to build the nodes of a graph or a function.
+
+#pragma once
+
+#include "compiler/import/onnx-ml.pb.h"
+
+#include <vector>
+
+namespace corbel::importer {
+
+/// The positions of the nodes that the outputs depend on, each after those whose results it reads.
+/// Nodes that are in order stay in it. Fails on a cycle, and on a tensor that two nodes produce.
+std::vector<int> schedule(const onnx::GraphProto &graph);
+std::vector<int> schedule(const onnx::FunctionProto &function);
+
+/// The node's name, or "OpType_N" if it has none.
+std::string nameOf(const onnx::NodeProto &node, int position);
+
+} // namespace corbel::importer

@@ -1,0 +1,52 @@
+// Builds the nodes of one graph or function, and holds its tensors by name.
+
+#pragma once
+
+#include "compiler/import/ModelFile.h"
+#include "compiler/import/Survey.h"
+
+namespace corbel::importer {
+
+class Scope {
+public:
+  /// What all scopes of a model share.
+  struct Model {
+    ModelFile &file;
+    const Library &library;
+    Builder &builder;
+  };
+
+  explicit Scope(const Model &model) : model(model), opsets(model.library.opsets()) {}
+
+  void define(llvm::StringRef name, Tensor tensor) { tensors[name] = tensor; }
+  /// Builds a graph whose inputs have been defined, and returns its outputs.
+  Results build(const onnx::GraphProto &graph);
+
+private:
+  friend class Node;
+
+  Scope nested() const;
+  Tensor lookup(llvm::StringRef name);
+  Results inlineGraph(const onnx::GraphProto &graph, llvm::ArrayRef<Tensor> arguments);
+  Results inlineFunction(const onnx::FunctionProto &function, const Node &call,
+                         const std::string &callName);
+  void buildNode(const onnx::NodeProto &proto, int position);
+  Results buildChecked(const onnx::NodeProto &proto, const std::string &name);
+
+  const Model &model;
+  Opsets opsets;
+  /// Of the call, inside a function.
+  llvm::StringMap<const onnx::AttributeProto *> attributes;
+  /// The names of the calls that lead here, each with a slash.
+  std::string prefix;
+  int depth = 1;
+
+  /// Whose tensors a subgraph can read.
+  Scope *outer = nullptr;
+  llvm::StringMap<Tensor> tensors;
+  /// These become constants when they are first read.
+  llvm::StringMap<std::variant<const onnx::TensorProto *, const onnx::SparseTensorProto *>>
+      initializers;
+};
+
+} // namespace corbel::importer

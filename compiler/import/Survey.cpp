@@ -1,0 +1,113 @@
+// Looks over a whole model before anything is built.
+
+#include "compiler/import/Survey.h"
+
+#include "compiler/import/Limits.h"
+#include "compiler/import/Schedule.h"
+
+using namespace llvm;
+
+namespace corbel::importer {
+namespace {
+
+template <typename Proto> Opsets importedOpsets(const Proto &proto, Opsets opsets) {
+  for (const onnx::OperatorSetIdProto &opset : proto.opset_import())
+    opsets[domainOf(opset.domain())] = opset.version();
+  check(opsets.lookup("") <= newestOpset,
+        "opset {0} is newer than the newest supported, {1}; export the model for an older one",
+        opsets.lookup(""), newestOpset);
+  return opsets;
+}
+
+class Survey {
+public:
+  explicit Survey(const Library &library) : library(library) {}
+
+  /// Returns the number of nodes, with functions inlined.
+  template <typename Body> int64_t visit(const Body &body, const Opsets &opsets, int depth) {
+    check(depth <= maxNesting, "subgraphs and functions are nested more than {0} deep", maxNesting);
+    int64_t count = 0;
+    for (int position : schedule(body)) {
+      const onnx::NodeProto &node = body.node(position);
+      if (!library.findOperator(node, opsets)) {
+        if (const onnx::FunctionProto *function = library.findFunction(node))
+          count += visitFunction(*function, depth);
+        else
+          unsupported[describe(node, opsets)].push_back(quote(nameOf(node, position)));
+      }
+      for (const onnx::AttributeProto &attribute : node.attribute())
+        if (attribute.has_g())
+          count += visit(attribute.g(), opsets, depth + 1);
+      check(++count <= maxNodes, "the model has more than {0} nodes, with its functions inlined",
+            maxNodes);
+    }
+    return count;
+  }
+
+  void report() const {
+    if (unsupported.empty())
+      return;
+    std::string message =
+        unsupported.size() == 1 ? "an operator is not supported:" : "operators are not supported:";
+    for (const auto &[name, nodes] : unsupported)
+      message += formatv("\n  {0}: {1} {2}", name, nodes.size() == 1 ? "node" : "nodes",
+                         join(nodes, ", "));
+    throw ImportError(message);
+  }
+
+private:
+  int64_t visitFunction(const onnx::FunctionProto &function, int depth) {
+    constexpr int64_t inProgress = -1;
+    auto [entry, isNew] = functionSizes.try_emplace(&function, inProgress);
+    if (isNew)
+      entry->second = visit(function, library.opsets(function), depth + 1);
+    check(entry->second != inProgress, "the function {0} is recursive", quote(function.name()));
+    return entry->second;
+  }
+
+  static std::string describe(const onnx::NodeProto &node, const Opsets &opsets) {
+    std::string name = operatorName(node);
+    if (Registry::get().find(name, INT64_MAX))
+      return formatv("{0} in opset {1}", name, opsets.lookup(domainOf(node.domain())));
+    return printable(name);
+  }
+
+  const Library &library;
+  std::map<const onnx::FunctionProto *, int64_t> functionSizes;
+  /// The nodes of each operator.
+  std::map<std::string, std::vector<std::string>> unsupported;
+};
+
+} // namespace
+
+StringRef domainOf(StringRef spelling) { return spelling == "ai.onnx" ? "" : spelling; }
+
+std::string operatorName(const onnx::NodeProto &node) {
+  return domainOf(node.domain()).empty() ? node.op_type() : node.domain() + "." + node.op_type();
+}
+
+Library::Library(const onnx::ModelProto &model) : modelOpsets(importedOpsets(model, {})) {
+  for (const onnx::FunctionProto &function : model.functions())
+    functions[{domainOf(function.domain()), function.name(), function.overload()}] = &function;
+}
+
+const Operator *Library::findOperator(const onnx::NodeProto &node, const Opsets &opsets) const {
+  return Registry::get().find(operatorName(node), opsets.lookup(domainOf(node.domain())));
+}
+
+const onnx::FunctionProto *Library::findFunction(const onnx::NodeProto &node) const {
+  auto found = functions.find({domainOf(node.domain()), node.op_type(), node.overload()});
+  return found == functions.end() ? nullptr : found->second;
+}
+
+Opsets Library::opsets(const onnx::FunctionProto &function) const {
+  return importedOpsets(function, modelOpsets);
+}
+
+void survey(const Library &library, const onnx::GraphProto &graph) {
+  Survey survey(library);
+  survey.visit(graph, library.opsets(), 1);
+  survey.report();
+}
+
+} // namespace corbel::importer

@@ -1,0 +1,124 @@
+// Operators that make a tensor out of attributes, shapes or positions.
+
+#include "compiler/import/Registry.h"
+
+#include <numbers>
+
+namespace corbel::importer {
+namespace {
+
+Tensor constant(Node &node) {
+  Builder &builder = node.builder;
+  if (node.has("value_int"))
+    return builder.iota(node.integer("value_int"));
+  if (node.has("value_float"))
+    return builder.splat(node.real("value_float"), builder.getF32Type());
+  if (node.has("value_ints")) {
+    Integers values = node.integers("value_ints");
+    return builder.constant<int64_t>(values, {int64_t(values.size())}, builder.getI64Type());
+  }
+  if (node.has("value_floats")) {
+    auto values = llvm::to_vector_of<float>(node.reals("value_floats"));
+    return builder.constant<float>(values, {int64_t(values.size())}, builder.getF32Type());
+  }
+  check(!node.has("value_string") && !node.has("value_strings"), "strings are not supported");
+  return node.tensor(node.has("sparse_value") ? "sparse_value" : "value");
+}
+
+Tensor constantOfShape(Node &node) {
+  Tensor value = node.has("value") ? node.tensor("value").scalar()
+                                   : node.builder.splat(0, node.builder.getF32Type());
+  return value.broadcastTo(node.shapeInput(0, "shape"));
+}
+
+Tensor shape(Node &node) {
+  Tensor x = node.input(0);
+  auto bound = [&](int64_t axis) {
+    return std::clamp<int64_t>(axis < 0 ? axis + x.rank() : axis, 0, x.rank());
+  };
+  int64_t start = bound(node.integer("start", 0));
+  int64_t count = std::max<int64_t>(bound(node.integer("end", x.rank())) - start, 0);
+  return node.builder.integers(x.shape().slice(start, count), {count});
+}
+
+Tensor range(Node &node) {
+  Builder &builder = node.builder;
+  mlir::Type type = node.input(0).type();
+  Fraction start = only(node.fractionInput(0, "start"), "start");
+  Fraction limit = only(node.fractionInput(1, "limit"), "limit");
+  Fraction delta = only(node.fractionInput(2, "delta"), "delta");
+  Expr distance = limit.numerator * start.denominator - start.numerator * limit.denominator;
+  Expr step = delta.numerator * start.denominator * limit.denominator;
+  builder.require(max(step, -step) - 1, "`delta` is 0");
+  Expr count = ceilDiv(distance * delta.denominator, step);
+  count = builder.known.isNonNegative(count) ? count : max(count, 0);
+  Expr index = Expr::index(0, count);
+  if (type.isInteger())
+    return builder.iota(start.numerator + index * delta.numerator, count).cast(type);
+  Tensor first = node.input(0).scalar().widen(), steps = builder.iota(index, count);
+  return (first + steps.cast(first.type()) * node.input(2).scalar().widen()).cast(type);
+}
+
+/// How far right of the main diagonal each position of the last two dimensions is.
+Tensor diagonals(Tensor x) {
+  ShapeRef matrix = x.withRankAtLeast(2).shape().take_back(2);
+  Index index = identityMap(matrix);
+  return x.builder().iota(index[1] - index[0], matrix);
+}
+
+Tensor eyeLike(Node &node) {
+  Tensor x = node.input(0).withRank(2);
+  return equal(diagonals(x), node.builder.iota(node.integer("k", 0)))
+      .cast(node.type("dtype", x.type()));
+}
+
+Tensor triangle(Node &node) {
+  Tensor x = node.input(0);
+  Operand k = node.optionalInput(1) ? Operand(node.input(1).scalar()) : 0;
+  return where(node.flag("upper", true) ? diagonals(x) >= k : diagonals(x) <= k, x, 0);
+}
+
+Tensor oneHot(Node &node) {
+  Builder &builder = node.builder;
+  Fraction given = only(node.fractionInput(1, "depth"), "depth");
+  Expr depth = floorDiv(given.numerator, given.denominator);
+  builder.require(depth, "`depth` is {0}, which is negative", depth);
+  Tensor indices = node.input(0).cast(builder.getI64Type()), values = node.input(2).conformTo({2});
+  int64_t axis = normalizeAxis(node.integer("axis", -1), indices.rank() + 1);
+  indices = where(indices < 0, indices + builder.iota(depth), indices).unsqueeze(axis);
+  Tensor classes = builder.iota(Expr::index(0, depth), depth).along(axis, indices);
+  return where(equal(indices, classes), values.slice(0, 1, 1), values.slice(0, 0, 1));
+}
+
+/// a - b cos(2πn / N) + c cos(4πn / N)
+auto cosineWindow(double a, double b, double c) {
+  return [=](Node &node) {
+    Builder &builder = node.builder;
+    mlir::Type type = node.type("output_datatype", builder.getF32Type());
+    mlir::Type real = type.isF64() ? type : builder.getF32Type();
+    Expr size = only(node.shapeInput(0, "size"), "size");
+    Tensor period = builder.iota(node.flag("periodic", true) ? size : size - 1).cast(real);
+    Tensor angle =
+        builder.iota(Expr::index(0, size), size).cast(real) * (2 * std::numbers::pi) / period;
+    return (a - b * cos(angle) + c * cos(2 * angle)).cast(type);
+  };
+}
+
+} // namespace
+
+void addGenerators(Registry &registry) {
+  registry.add("Constant", 1, constant);
+  registry.add("ConstantOfShape", 9, constantOfShape, "known `shape`");
+  registry.add("Shape", 1, shape);
+  registry.add("Size", 1,
+               [](Node &node) { return node.builder.iota(product(node.input(0).shape())); });
+  registry.add("Range", 11, range, "known `start`, `limit` and `delta`");
+  registry.add("EyeLike", 9, eyeLike);
+  registry.add("Trilu", 14, triangle);
+  registry.add("OneHot", 9, oneHot, "known `depth`");
+  registry.add("HannWindow", 17, cosineWindow(0.5, 0.5, 0), "known `size`");
+  registry.add("HammingWindow", 17, cosineWindow(25.0 / 46, 21.0 / 46, 0), "known `size`");
+  registry.add("BlackmanWindow", 17, cosineWindow(0.42, 0.5, 0.08), "known `size`");
+}
+
+} // namespace corbel::importer

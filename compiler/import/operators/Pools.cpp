@@ -1,0 +1,87 @@
+// Pools, and the other operators that combine over a window.
+
+#include "compiler/import/Registry.h"
+#include "compiler/import/operators/Window.h"
+
+namespace corbel::importer {
+namespace {
+
+using graph::Combiner;
+
+/// A list for the spatial dimensions, with entries for the batch and the channels before it.
+template <typename List>
+List withLeading(List list, std::initializer_list<typename List::value_type> leading) {
+  list.insert(list.begin(), leading);
+  return list;
+}
+
+Window windowOf(Node &node) {
+  return Window::over(node, node.input(0), node.integers("kernel_shape"));
+}
+
+Tensor pool(Combiner combiner, Tensor x, const Window &window) {
+  return x.builder().make<graph::WindowOp>(
+      x.withShape(withLeading(window.output, {x.size(0), x.size(1)})), combiner, x,
+      withLeading(window.kernel, {1, 1}), withLeading(window.strides, {1, 1}),
+      withLeading(window.dilations, {1, 1}), IndexRef(withLeading(window.low, {0, 0})));
+}
+
+Tensor averagePool(Node &node, Tensor x) {
+  Window window = windowOf(node);
+  bool countsPadding = node.flag("count_include_pad");
+  Expr count = 1;
+  for (auto [axis, index] : llvm::enumerate(identityMap(window.output))) {
+    Expr start = index * window.strides[axis] - window.low[axis];
+    auto tapsBefore = [&](Expr position) {
+      return min(ceilDiv(max(position - start, 0), window.dilations[axis]), window.kernel[axis]);
+    };
+    Expr size = x.shape()[axis + 2];
+    count *=
+        countsPadding ? tapsBefore(size + window.high[axis]) : tapsBefore(size) - tapsBefore(0);
+  }
+  return divideByCount(pool(Combiner::Sum, x, window), node.builder.iota(count, window.output));
+}
+
+Tensor lpNorm(Node &node, Tensor x, llvm::function_ref<Tensor(Tensor)> sum) {
+  auto p = double(node.integer("p", 2));
+  return p == 2 ? sqrt(sum(x * x)) : pow(sum(pow(abs(x), p)), 1 / p);
+}
+
+Integers spatialAxes(Tensor x) { return x.withRankAtLeast(2).axesFrom(2); }
+
+Tensor localResponseNormalization(Node &node, Tensor x) {
+  int64_t size = node.integer("size");
+  check(size > 0, "`size` is {0}, which is not positive", size);
+  Integers ones(x.withRankAtLeast(2).rank(), 1), sizes = ones;
+  Index low(x.rank(), 0);
+  sizes[1] = size;
+  low[1] = (size - 1) / 2;
+  Tensor squares = node.builder.make<graph::WindowOp>(x.withShape(x.shape()), Combiner::Sum, x * x,
+                                                      sizes, ones, ones, IndexRef(low));
+  return x * pow(squares * (node.real("alpha", 1e-4) / double(size)) + node.real("bias", 1),
+                 -node.real("beta", 0.75));
+}
+
+} // namespace
+
+void addPools(Registry &registry) {
+  registry.add(
+      "MaxPool", 1, [](Node &node) { return pool(Combiner::Max, node.input(0), windowOf(node)); },
+      "no `Indices` output");
+  registry.addFormula("AveragePool", 1, averagePool);
+  registry.addFormula("LpPool", 2, [](Node &node, Tensor x) {
+    return lpNorm(node, x,
+                  [&](Tensor powers) { return pool(Combiner::Sum, powers, windowOf(node)); });
+  });
+  registry.add("GlobalMaxPool", 1, [](Node &node) {
+    return node.input(0).reduce(Combiner::Max, spatialAxes(node.input(0)));
+  });
+  registry.addFormula("GlobalAveragePool", 1,
+                      [](Node &, Tensor x) { return x.mean(spatialAxes(x)); });
+  registry.addFormula("GlobalLpPool", 2, [](Node &node, Tensor x) {
+    return lpNorm(node, x, [](Tensor powers) { return powers.sum(spatialAxes(powers)); });
+  });
+  registry.addFormula("LRN", 1, localResponseNormalization);
+}
+
+} // namespace corbel::importer

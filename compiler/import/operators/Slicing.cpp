@@ -1,0 +1,158 @@
+// Operators that cut tensors, join them or pad them.
+
+#include "compiler/import/Registry.h"
+
+namespace corbel::importer {
+namespace {
+
+/// A bound of a slice, counted from the front and clamped to [least, size + least].
+Expr sliceBound(const KnownValues &known, Expr bound, Expr size, int64_t least) {
+  // Exporters write the limit of int64 or of int32 for an open end.
+  int64_t open = size.isConstant() ? Expr::maxSymbolValue : INT32_MAX;
+  if (bound.range().low >= open)
+    return size + least;
+  if (bound.range().high <= -open)
+    return least;
+  bound += size * known.less(bound, 0);
+  bound = known.isNonNegative(bound - least) ? bound : max(bound, least);
+  return known.isNonNegative(size + least - bound) ? bound : min(bound, size + least);
+}
+
+/// The axes that an operator's other lists refer to, in their order.
+Integers listedAxes(Tensor x, std::optional<Integers> given, size_t count) {
+  Integers axes = given ? *given : llvm::to_vector(llvm::seq(int64_t(count)));
+  normalizeAxes(axes, x.rank());
+  for (int64_t &axis : axes)
+    axis = x.axis(axis);
+  return axes;
+}
+
+Tensor slice(Node &node) {
+  Tensor x = node.input(0);
+  std::optional<Index> starts = node.symbolicList("starts", 1, 10);
+  std::optional<Index> ends = node.symbolicList("ends", 2, 10);
+  check(starts && ends, "`starts` or `ends` is missing");
+  Integers axes = listedAxes(x, node.integerList("axes", 3, 10), starts->size());
+  Integers steps = node.integerList("steps", 4, 10).value_or(Integers(starts->size(), 1));
+  check(llvm::all_equal({starts->size(), ends->size(), axes.size(), steps.size()}),
+        "`starts`, `ends`, `axes` and `steps` differ in length");
+
+  const KnownValues &known = node.builder.known;
+  for (auto [axis, start, end, step] : llvm::zip_equal(axes, *starts, *ends, steps)) {
+    check(step != 0, "a step is 0");
+    step = std::clamp(step, -Expr::maxSymbolValue, Expr::maxSymbolValue);
+    Expr size = x.size(axis);
+    start = sliceBound(known, start, size, 0);
+    if (step < 0)
+      start = min(start, size - 1);
+    Expr count = ceilDiv(sliceBound(known, end, size, step < 0 ? -1 : 0) - start, step);
+    x = x.slice(axis, start, known.isNonNegative(count) ? count : max(count, 0), step);
+  }
+  return x;
+}
+
+Results split(Node &node) {
+  Tensor x = node.input(0);
+  int64_t axis = x.axis(node.integer("axis", 0));
+  auto count = int64_t(node.outputCount());
+  Shape sizes = node.symbolicList("split", 1, 13).value_or(Shape());
+  if (sizes.empty()) {
+    sizes.assign(count, ceilDiv(x.size(axis), count));
+    sizes.back() = x.size(axis) - sizes.back() * (count - 1);
+  }
+  check(int64_t(sizes.size()) == count && node.integer("num_outputs", count) == count,
+        "the number of parts differs from the number of outputs, {0}", count);
+  Results parts;
+  Expr start = 0;
+  for (Expr size : sizes) {
+    node.builder.require(size, "a part of axis {0} of {1} has the size {2}", axis, x, size);
+    parts.push_back(x.slice(axis, start, size));
+    start += size;
+  }
+  node.builder.unify(start, x.size(axis), "the parts add up to {0}, but axis {1} of {2} does not",
+                     start, axis, x);
+  return parts;
+}
+
+/// The position in [0, size) that `position` stands for, which is at most `reach` outside it.
+Expr foldInward(llvm::StringRef mode, Expr position, Expr size, Expr reach) {
+  if (mode == "edge" || size == 1)
+    return min(max(position, 0), size - 1);
+  if (mode == "wrap")
+    return mod(position, size);
+  Expr period = 2 * size - 2;
+  position =
+      isLess(reach, size) == Answer::Yes ? max(position, -position) : mod(position, max(period, 1));
+  return min(position, period - position);
+}
+
+Tensor padWithSelf(Tensor x, llvm::StringRef mode, IndexRef low, IndexRef high, ShapeRef shape) {
+  Index map = identityMap(shape);
+  for (auto [axis, index] : llvm::enumerate(map)) {
+    // Negative padding crops first, and what it cuts off is not read.
+    Expr cut = max(-low[axis], 0), kept = x.shape()[axis] - cut - max(-high[axis], 0);
+    if (kept == shape[axis]) {
+      index += cut;
+      continue;
+    }
+    x.builder().require(kept - 1, "axis {0} of {1} has no elements to pad with", axis, x);
+    index = cut + foldInward(mode, index - max(low[axis], 0), kept, max(low[axis], high[axis]));
+  }
+  return x.view(shape, map);
+}
+
+Tensor pad(Node &node) {
+  Builder &builder = node.builder;
+  Tensor x = node.input(0);
+  Integers axes = listedAxes(x, node.integerList("axes", 3, 18), x.rank());
+  Index pads = node.symbolicList("pads", 1, 11).value_or(Index());
+  check(pads.size() == 2 * axes.size(), "`pads` has {0} entries, not {1}", pads.size(),
+        2 * axes.size());
+  Index low(x.rank(), 0), high = low;
+  Shape shape(x.shape());
+  for (auto [position, axis] : llvm::enumerate(axes)) {
+    low[axis] = pads[position];
+    high[axis] = pads[position + axes.size()];
+    shape[axis] += low[axis] + high[axis];
+    builder.require(shape[axis], "`pads` crop more than there is on axis {0} of {1}", axis, x);
+  }
+
+  llvm::StringRef mode = node.choice("mode", {"constant", "reflect", "edge", "wrap"});
+  if (mode != "constant")
+    return padWithSelf(x, mode, low, high, shape);
+  Tensor fill = node.optionalInput(2);
+  fill = fill && product(fill.shape()) != 0 ? fill.scalar()
+                                            : builder.splat(node.real("value", 0), x.type());
+  checkSameType(x, fill);
+  if (mlir::TypedAttr number = builder.asNumber(fill))
+    return x.pad(low, shape, number);
+  Tensor inside =
+      builder.splat(1, builder.getI1Type(), x.shape()).pad(low, shape, builder.getBoolAttr(false));
+  return where(inside, x.pad(low, shape, graph::numberOf(x.type(), 0)), fill);
+}
+
+Tensor centerCropPad(Node &node) {
+  Tensor x = node.input(0);
+  Shape sizes = node.shapeInput(1, "shape"), shape(x.shape());
+  Integers axes = listedAxes(
+      x, node.has("axes") ? std::optional(node.integers("axes")) : std::nullopt, x.rank());
+  check(sizes.size() == axes.size(), "`shape` has {0} entries, not {1}", sizes.size(), axes.size());
+  Index low(x.rank(), 0);
+  for (auto [axis, size] : llvm::zip_equal(axes, sizes)) {
+    Expr growth = size - std::exchange(shape[axis], size);
+    low[axis] = floorDiv(max(growth, 0), 2) - floorDiv(max(-growth, 0), 2);
+  }
+  return x.pad(low, shape, graph::numberOf(x.type(), 0));
+}
+
+} // namespace
+
+void addSlicing(Registry &registry) {
+  registry.add("Slice", 1, slice, "known `starts`, `ends`, `axes` and `steps`");
+  registry.add("Split", 2, split, "known `split`");
+  registry.add("Concat", 4, [](Node &node) { return concat(node.inputs(), node.integer("axis")); });
+  registry.add("Pad", 2, pad, "known `pads` and `axes`");
+  registry.add("CenterCropPad", 18, centerCropPad, "known `shape`");
+}
+
+} // namespace corbel::importer
