@@ -1,0 +1,104 @@
+"""Compiles a test's graph in one configuration, runs it, and compares it with an oracle."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+
+from devtools.cases import run_artifact
+from devtools.compare import Tolerance, mismatch
+from devtools.project import TIMEOUT_SECONDS, corbel
+from graphs import to_model
+
+# Tighter than for whole models: these graphs are a few operators deep.
+TOLERANCE = Tolerance(rtol=1e-4, atol=5e-5)
+
+
+@dataclass(frozen=True)
+class Configuration:
+    name: str
+    compile_flags: str
+    # Says why this machine cannot run the configuration, if it cannot.
+    obstacle: Callable[[], str | None] = lambda: None
+    # More threads than most grids divide by.
+    run_flags: str = "--threads 3"
+
+
+def cpu_has(features):
+    def obstacle():
+        missing = set(features.split()) - set(Path("/proc/cpuinfo").read_text().split())
+        return f"this CPU lacks {', '.join(sorted(missing))}" if missing else None
+
+    return obstacle
+
+
+CONFIGURATIONS = [
+    Configuration("cpu", "--target cpu"),
+    Configuration("plain", "--target cpu -O0"),
+    Configuration("sse2", "--target x86-64"),
+    Configuration("sse4", "--target x86-64-v2", cpu_has("sse4_2 popcnt")),
+    Configuration("avx512", "--target x86-64-v4", cpu_has("avx512bw avx512dq avx512vl")),
+    # The tilings for AVX-512, on machines that lack its instructions.
+    Configuration("wide", "--target x86-64-v4 --instructions x86-64-v3", cpu_has("avx2 fma")),
+]
+
+
+def run_unoptimised(model, feeds):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds)
+
+
+def run_numpy(function, feeds):
+    """Calls the function with floats widened to float64, and narrows its results to float32."""
+
+    def cast_floats(array, dtype):
+        return array.astype(dtype) if array.dtype.kind == "f" else array
+
+    with np.errstate(all="ignore"):
+        results = function(*(cast_floats(x, np.float64) for x in feeds.values()))
+        return [cast_floats(np.asarray(y), np.float32) for y in as_list(results)]
+
+
+def as_list(values):
+    return values if isinstance(values, list) else [values]
+
+
+class Harness:
+    """Leaves model.onnx, model.corbel and the inputs in `folder`, to look at after a failure."""
+
+    def __init__(self, configuration, folder):
+        self.configuration, self.folder = configuration, folder
+        self.artifact = folder / "model.corbel"
+
+    def compile(self, model):
+        onnx.save(model, self.folder / "model.onnx")
+        flags = self.configuration.compile_flags.split()
+        corbel("compile", self.folder / "model.onnx", "-o", self.artifact, *flags)
+
+    def run(self, feeds):
+        files = [self.folder / f"{name}.npy" for name in feeds]
+        for file, array in zip(files, feeds.values(), strict=True):
+            np.save(file, array)
+        flags = self.configuration.run_flags.split()
+        return run_artifact(self.artifact, files, *flags, timeout=TIMEOUT_SECONDS)
+
+    def check(self, outputs, oracle=None, *, opset=20, tolerance=TOLERANCE, **sizes):
+        """Compiles once, and runs at each size: `n=[1, 5], k=[3, 0]` makes two runs.
+
+        The oracle is a NumPy function of the inputs, or else ONNX Runtime with its optimiser off.
+        """
+        __tracebackhide__ = True
+        model, inputs = to_model(as_list(outputs), opset)
+        self.compile(model)
+        for values in zip(*sizes.values(), strict=True) if sizes else [()]:
+            binding = dict(zip(sizes, values, strict=True))
+            feeds = {name: x.sample(binding) for name, x in inputs.items()}
+            expected = run_numpy(oracle, feeds) if oracle else run_unoptimised(model, feeds)
+            for i, pair in enumerate(zip(self.run(feeds), expected, strict=True)):
+                difference = mismatch(*pair, tolerance)
+                assert not difference, f"output {i} at {binding} in {self.folder}: {difference}"
