@@ -7,4 +7,4 @@ add_subdirectory(simplify)
 
 corbel_library(CorbelCompiler
   layout/SinkViews.cpp
-  LINK CorbelDialects CorbelMath)
+  LINK CorbelDialects CorbelMath CorbelSimplify)

@@ -6,6 +6,71 @@ include "mlir/Pass/PassBase.td"
 // Simplify
 //===----------------------------------------------------------------------===//
 
+def SimplifyAlgebra : Pass<"simplify-algebra", "::mlir::func::FuncOp"> {
+  let summary = "Brings the graph to a normal form, without changing any result";
+  let description = [{
+    - Applies the dialect's own folders and canonicalisations.
+    - Removes identities that hold for NaN and -0 too, such as `x * 1` and `x + -0`.
+    - Does arithmetic and comparisons on iotas symbolically. A gather through an iota that is
+      provably in range becomes a view.
+    - Computes a map before the broadcast along any axis on which none of its operands varies.
+    - Evaluates small constant operations. A constant that is uniform becomes a splat, and one that
+      is linear in its indices an iota.
+  }];
+}
+
+def RecognizeNorms : Pass<"recognize-norms", "::mlir::func::FuncOp"> {
+  let summary = "Finds LayerNorm, RMSNorm and softmax that are spelled out";
+  let description = [{
+    A tensor that is divided by the root mean square of its own rows becomes `graph.normalize`,
+    centered if it is a difference from its mean over the same axes. Exponentials of the distance to
+    the maximum, divided by their sum, become `graph.softmax`.
+  }];
+}
+
+def RecognizeAttention : Pass<"recognize-attention", "::mlir::func::FuncOp"> {
+  let summary = "Finds attention";
+  let description = [{
+    Matches a product, any scalings, additions and selections, a softmax over the last axis, an
+    optional replacement of NaN by zero, and a second product. Reshapes that keep the rows and casts
+    through wider floats may stand anywhere between, but nothing else may use an intermediate.
+    Scalar factors of the query and the key move into `scale`.
+  }];
+}
+
+def FoldIntoWeights : Pass<"fold-into-weights", "::mlir::func::FuncOp"> {
+  let summary = "Folds zero padding and per-channel scales into convolutions and products";
+  let description = [{
+    Constant scales and shifts per output channel, as a BatchNorm leaves them, become a factor on
+    the constant weights and one bias. The weights are not read: the factor stays in the graph until
+    packaging. Results that feed a rounding are left alone, as are 16-bit and shared weights.
+  }];
+}
+
+def MergeProducts : Pass<"merge-products", "::mlir::func::FuncOp"> {
+  let summary = "Merges products of one tensor with constant matrices, such as Q, K and V";
+  let description = [{
+    They become one product with the concatenated weights, one addition of the concatenated biases,
+    and a slice for each.
+  }];
+}
+
+def ReduceStrength : Pass<"reduce-strength", "::mlir::func::FuncOp"> {
+  let summary = "Turns division and pow by a splat into multiplications and square roots";
+  let description = [{
+    A form that rounds more often than the original is not used for a value that feeds a cast to an
+    integer, a rounding or a remainder.
+  }];
+}
+
+def Decompose : Pass<"decompose", "::mlir::func::FuncOp"> {
+  let summary = "Spells out softmax, norms and attention as reductions, maps and products";
+  let description = [{
+    For the plain lowering; `addSimplifyPasses` does not run it. The variance is taken after the
+    mean has been subtracted, and 16-bit floats are computed in f32.
+  }];
+}
+
 //===----------------------------------------------------------------------===//
 // Lay out
 //===----------------------------------------------------------------------===//

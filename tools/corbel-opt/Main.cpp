@@ -1,6 +1,7 @@
 // corbel-opt: runs single passes on textual IR, for tests and for debugging.
 
 #include "compiler/Passes.h"
+#include "compiler/simplify/Simplify.h"
 #include "dialects/graph/Graph.h"
 
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
@@ -13,5 +14,6 @@ int main(int argc, char **argv) {
   mlir::registerCanonicalizerPass();
   mlir::registerCSEPass();
   corbel::registerCompilerPasses();
+  mlir::PassPipelineRegistration<>("simplify", "The simplify phase", corbel::addSimplifyPasses);
   return mlir::asMainReturnCode(mlir::MlirOptMain(argc, argv, "Corbel's pass driver\n", registry));
 }
