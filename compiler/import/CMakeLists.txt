@@ -32,15 +32,22 @@ corbel_library(CorbelImport
   WireFormat.cpp
   operators/Activations.cpp
   operators/Arithmetic.cpp
+  operators/Attention.cpp
   operators/ControlFlow.cpp
   operators/Convolutions.cpp
+  operators/Einsum.cpp
   operators/Generators.cpp
   operators/Indexing.cpp
+  operators/Losses.cpp
   operators/Normalizations.cpp
   operators/Pools.cpp
   operators/Products.cpp
+  operators/Quantization.cpp
   operators/Reductions.cpp
   operators/Reshaping.cpp
+  operators/Resizing.cpp
+  operators/Sampling.cpp
   operators/Slicing.cpp
+  operators/Trigonometry.cpp
   operators/Window.cpp
   LINK CorbelArtifact CorbelConstants CorbelDialects CorbelONNX)

@@ -331,20 +331,39 @@ std::optional<Expr> KnownValues::formula(Value tensor, int depth) {
     return asProgression(elements, shapeOf(tensor));
   }
 
-  Operation *op = tensor.getDefiningOp();
-  if (!isa_and_nonnull<ViewOp, MapOp>(op))
+  if (auto view = tensor.getDefiningOp<ViewOp>())
+    return formulaAt(view.getSource(), Index(view.getMap()), depth + 1);
+  auto map = tensor.getDefiningOp<MapOp>();
+  if (!map)
     return std::nullopt;
   SmallVector<Fraction> operands;
-  for (Value operand : op->getOperands()) {
+  for (Value operand : map.getInputs()) {
     std::optional<Expr> value = formula(operand, depth + 1);
     if (!value)
       return std::nullopt;
     operands.push_back({*value});
   }
-  if (auto view = dyn_cast<ViewOp>(op))
-    return recombine(operands[0].numerator.at(view.getMap()));
-  std::optional<Fraction> result = apply(cast<MapOp>(op), operands);
+  std::optional<Fraction> result = apply(map, operands);
   return result ? std::optional(result->numerator) : std::nullopt;
+}
+
+std::optional<Expr> KnownValues::formulaAt(Value tensor, Index index, int depth) {
+  // The indices of GatherND are columns, which are joined and then read one at a time.
+  if (auto concat = tensor.getDefiningOp<ConcatOp>()) {
+    Expr &position = index[concat.getAxis()];
+    for (Value part : concat.getInputs()) {
+      Expr size = shapeOf(part)[concat.getAxis()];
+      Answer isInside = isLess(position, size);
+      if (isInside == Answer::Unknown)
+        return std::nullopt;
+      tensor = part;
+      if (isInside == Answer::Yes)
+        break;
+      position += -size;
+    }
+  }
+  std::optional<Expr> whole = formula(tensor, depth);
+  return whole ? std::optional(recombine(whole->at(index))) : std::nullopt;
 }
 
 } // namespace corbel::importer

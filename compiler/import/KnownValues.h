@@ -38,6 +38,10 @@ public:
   /// Records what a run-time check guarantees: `value` is not negative.
   void assume(Expr value);
   bool isNonNegative(Expr value) const;
+  /// `max(value, least)`, simplified by what is assumed.
+  Expr atLeast(Expr value, Expr least) const {
+    return isNonNegative(value - least) ? value : max(value, least);
+  }
   /// 1 where `a < b` and 0 elsewhere, which is a number if the answer is known.
   Expr less(Expr a, Expr b) const;
 
@@ -50,6 +54,7 @@ private:
   void analyze(mlir::Value tensor);
   std::optional<Elements> interpret(mlir::Operation *op);
   std::optional<Fraction> apply(graph::MapOp op, llvm::ArrayRef<Fraction> operands) const;
+  std::optional<Expr> formulaAt(mlir::Value tensor, Index index, int depth);
   std::optional<Expr> truncate(Expr a, Expr b) const;
 
   llvm::DenseMap<mlir::Value, Facts> facts;

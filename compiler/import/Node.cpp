@@ -123,6 +123,13 @@ int64_t Node::integer(StringRef name, std::optional<int64_t> fallback) const {
   return fallback && !has(name) ? *fallback : attribute(name, Attribute::INT).i();
 }
 
+int64_t Node::positive(StringRef name, std::optional<int64_t> fallback) const {
+  int64_t value = integer(name, fallback);
+  check(value > 0 && value <= INT32_MAX, "`{0}` is {1}, which is not from 1 to {2}", name, value,
+        INT32_MAX);
+  return value;
+}
+
 double Node::real(StringRef name, std::optional<double> fallback) const {
   return fallback && !has(name) ? *fallback : attribute(name, Attribute::FLOAT).f();
 }

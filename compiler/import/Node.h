@@ -52,6 +52,7 @@ public:
   bool has(llvm::StringRef name) const { return attributes.contains(name); }
   bool flag(llvm::StringRef name, bool fallback = false) const { return integer(name, fallback); }
   int64_t integer(llvm::StringRef name, std::optional<int64_t> fallback = {}) const;
+  int64_t positive(llvm::StringRef name, std::optional<int64_t> fallback = {}) const;
   double real(llvm::StringRef name, std::optional<double> fallback = {}) const;
   llvm::StringRef text(llvm::StringRef name) const;
   Integers integers(llvm::StringRef name) const;

@@ -11,9 +11,10 @@ namespace corbel::importer {
 const Registry &Registry::get() {
   static const Registry registry = [] {
     Registry all;
-    for (auto addFamily : {addActivations, addArithmetic, addControlFlow, addConvolutions,
-                           addGenerators, addIndexing, addNormalizations, addPools, addProducts,
-                           addReductions, addReshaping, addSlicing})
+    for (auto addFamily : {addActivations, addArithmetic, addAttention, addControlFlow,
+                           addConvolutions, addEinsum, addGenerators, addIndexing, addLosses,
+                           addNormalizations, addPools, addProducts, addQuantization, addReductions,
+                           addReshaping, addResizing, addSampling, addSlicing, addTrigonometry})
       addFamily(all);
     return all;
   }();

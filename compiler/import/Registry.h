@@ -39,15 +39,22 @@ private:
 /// One for each file in operators/.
 void addActivations(Registry &registry);
 void addArithmetic(Registry &registry);
+void addAttention(Registry &registry);
 void addControlFlow(Registry &registry);
 void addConvolutions(Registry &registry);
+void addEinsum(Registry &registry);
 void addGenerators(Registry &registry);
 void addIndexing(Registry &registry);
+void addLosses(Registry &registry);
 void addNormalizations(Registry &registry);
 void addPools(Registry &registry);
 void addProducts(Registry &registry);
+void addQuantization(Registry &registry);
 void addReductions(Registry &registry);
 void addReshaping(Registry &registry);
+void addResizing(Registry &registry);
+void addSampling(Registry &registry);
 void addSlicing(Registry &registry);
+void addTrigonometry(Registry &registry);
 
 } // namespace corbel::importer

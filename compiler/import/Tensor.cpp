@@ -79,7 +79,11 @@ Tensor Tensor::widen() const {
   return type().isF16() || type().isBF16() ? cast(owner->getF32Type()) : *this;
 }
 
-Tensor Tensor::real() const { return isFloat() ? widen() : cast(owner->getF64Type()); }
+Tensor Tensor::real() const {
+  if (isFloat())
+    return widen();
+  return cast(type().getIntOrFloatBitWidth() <= 16 ? owner->getF32Type() : owner->getF64Type());
+}
 
 Tensor Tensor::view(ShapeRef shape, IndexRef map) const {
   return {*owner, graph::view(*owner, owner->location, handle, shape, map)};
@@ -217,6 +221,21 @@ Tensor log1p(Tensor x) {
   // The factor makes up for the rounding of the sum.
   Tensor sum = 1 + x;
   return where(equal(sum, 1) | equal(x, HUGE_VAL), x, log(sum) * (x / (sum - 1)));
+}
+
+Tensor softmax(Tensor x, IntegersRef axes) {
+  return x.builder().make<SoftmaxOp>(typeOf(x), x, axes);
+}
+
+Tensor logSoftmax(Tensor x, IntegersRef axes) {
+  Tensor shifted = x - x.reduce(Combiner::Max, axes);
+  return shifted - log(exp(shifted).sum(axes));
+}
+
+Tensor saturate(Tensor x, Type type) {
+  double count = std::ldexp(1, int(type.getIntOrFloatBitWidth()));
+  double least = type.isUnsignedInteger() ? 0 : -count / 2;
+  return clamp(x, least, std::floor(std::nextafter(least + count, 0))).cast(type);
 }
 
 Tensor concat(ArrayRef<Tensor> parts, int64_t axis) {

@@ -48,7 +48,7 @@ public:
   Tensor cast(mlir::Type type) const;
   /// A 16-bit float as float32, so that a formula of several steps rounds only once.
   Tensor widen() const;
-  /// The same, and an integer as float64.
+  /// The same, and an integer as a float that holds it, as far as one can.
   Tensor real() const;
 
   Tensor view(ShapeRef shape, IndexRef map) const;
@@ -158,5 +158,13 @@ inline Tensor where(Tensor condition, Operand a, Operand b) {
 
 /// log(1 + x), accurate where x is small.
 Tensor log1p(Tensor x);
+/// exp(x) - 1, likewise.
+inline Tensor expm1(Tensor x) { return tanh(x * 0.5) * (exp(x) + 1); }
+
+Tensor softmax(Tensor x, IntegersRef axes);
+Tensor logSoftmax(Tensor x, IntegersRef axes);
+
+/// Casts a float to an integer `type`, clamping it to that range first.
+Tensor saturate(Tensor x, mlir::Type type);
 
 } // namespace corbel::importer

@@ -13,6 +13,11 @@ Tensor softplus(Tensor x) { return maximum(x, 0) + log1p(exp(-abs(x))); }
 
 Tensor elu(Tensor x, double alpha) { return where(x < 0, alpha * (exp(x) - 1), x); }
 
+Tensor swish(Node &node, Tensor x) {
+  double alpha = node.real("alpha", 1);
+  return x * sigmoid(alpha == 1 ? x : x * alpha);
+}
+
 Tensor gelu(Node &node, Tensor x) {
   using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
   if (node.choice("approximate", {"none", "tanh"}) == "tanh")
@@ -50,17 +55,6 @@ Integers softmaxAxes(Node &node, Tensor x) {
   return {x.axis(node.integer("axis", -1))};
 }
 
-Tensor softmax(Node &node) {
-  Tensor x = node.input(0);
-  return node.builder.make<graph::SoftmaxOp>(x.withShape(x.shape()), x, softmaxAxes(node, x));
-}
-
-Tensor logSoftmax(Node &node, Tensor x) {
-  Integers axes = softmaxAxes(node, x);
-  Tensor shifted = x - x.reduce(graph::Combiner::Max, axes);
-  return shifted - log(exp(shifted).sum(axes));
-}
-
 Tensor hardmax(Node &node) {
   Tensor x = node.input(0);
   Integers axes = softmaxAxes(node, x);
@@ -77,7 +71,8 @@ void addActivations(Registry &registry) {
   registry.add("Clip", 1, clipToAttributes);
   registry.add("Clip", 11, clipToInputs);
   registry.add("PRelu", 1, prelu);
-  registry.add("Softmax", 1, softmax);
+  registry.add("Softmax", 1,
+               [](Node &node) { return softmax(node.input(0), softmaxAxes(node, node.input(0))); });
   registry.add("Hardmax", 1, hardmax);
 
   registry.addFormula("Sigmoid", 1, [](Node &, Tensor x) { return sigmoid(x); });
@@ -85,11 +80,13 @@ void addActivations(Registry &registry) {
   registry.addFormula("Softsign", 1, [](Node &, Tensor x) { return x / (1 + abs(x)); });
   registry.addFormula("Mish", 18, [](Node &, Tensor x) { return x * tanh(softplus(x)); });
   registry.addFormula("Gelu", 20, gelu);
-  registry.addFormula("LogSoftmax", 1, logSoftmax);
-  registry.addFormula("Swish", 24, [](Node &node, Tensor x) {
-    double alpha = node.real("alpha", 1);
-    return x * sigmoid(alpha == 1 ? x : x * alpha);
-  });
+  registry.addFormula("LogSoftmax", 1,
+                      [](Node &node, Tensor x) { return logSoftmax(x, softmaxAxes(node, x)); });
+  registry.addFormula("Swish", 24, swish);
+  registry.addFormula("SwiGLU", 28,
+                      [](Node &node, Tensor x) { return swish(node, x) * node.input(1).widen(); });
+  registry.addFormula("GeGLU", 29,
+                      [](Node &node, Tensor x) { return gelu(node, x) * node.input(1).widen(); });
   registry.addFormula("LeakyRelu", 1, [](Node &node, Tensor x) {
     return where(x < 0, x * node.real("alpha", 0.01), x);
   });

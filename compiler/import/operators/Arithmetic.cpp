@@ -64,7 +64,9 @@ Tensor modulo(Node &node) {
   Tensor divisor = node.input(1), rest = node.input(0) % divisor;
   if (node.flag("fmod") || rest.type().isUnsignedInteger())
     return rest;
-  return where(notEqual(rest, 0) & ((rest < 0) ^ (divisor < 0)), rest + divisor, rest);
+  // A float's zero has the divisor's sign too.
+  Tensor zero = where(divisor < 0, node.builder.splat(-0.0, rest.type()), 0);
+  return where(equal(rest, 0), zero, where((rest < 0) ^ (divisor < 0), rest + divisor, rest));
 }
 
 Tensor sign(Node &node) {
@@ -108,6 +110,8 @@ void addArithmetic(Registry &registry) {
   registry.add("Sqrt", 1, unary(MapKind::Sqrt));
   registry.add("Tanh", 1, unary(MapKind::Tanh));
   registry.addFormula("Erf", 9, [](Node &, Tensor x) { return erf(x); });
+  registry.addFormula("Expm1", 29, [](Node &, Tensor x) { return expm1(x); });
+  registry.addFormula("Log1p", 29, [](Node &, Tensor x) { return log1p(x); });
   registry.add("Reciprocal", 1, [](Node &node) { return 1 / node.input(0); });
   registry.add("Sign", 9, sign);
 

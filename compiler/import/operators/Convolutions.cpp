@@ -18,9 +18,9 @@ Integers kernelOf(const Node &node, Tensor weights) {
 }
 
 int64_t groupsOf(const Node &node, Tensor weights) {
-  int64_t groups = node.integer("group", 1);
-  check(groups > 0 && mod(weights.size(0), groups) == 0,
-        "the weights, {0}, do not divide into {1} groups", weights, groups);
+  int64_t groups = node.positive("group", 1);
+  check(mod(weights.size(0), groups) == 0, "the weights, {0}, do not divide into {1} groups",
+        weights, groups);
   return groups;
 }
 

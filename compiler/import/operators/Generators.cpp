@@ -41,22 +41,39 @@ Tensor shape(Node &node) {
   return node.builder.integers(x.shape().slice(start, count), {count});
 }
 
-Tensor range(Node &node) {
+/// The length of a range, which may be negative.
+Expr rangeLength(Node &node) {
   Builder &builder = node.builder;
-  mlir::Type type = node.input(0).type();
+  auto number = [&](size_t position) {
+    return llvm::dyn_cast_or_null<mlir::FloatAttr>(builder.asNumber(node.input(position)));
+  };
+  if (auto start = number(0), limit = number(1), delta = number(2); start && limit && delta) {
+    double length =
+        (limit.getValueAsDouble() - start.getValueAsDouble()) / delta.getValueAsDouble();
+    check(std::abs(length) <= Expr::maxSymbolValue, "the range is too large, or `delta` is 0");
+    return int64_t(std::ceil(length));
+  }
   Fraction start = only(node.fractionInput(0, "start"), "start");
   Fraction limit = only(node.fractionInput(1, "limit"), "limit");
   Fraction delta = only(node.fractionInput(2, "delta"), "delta");
   Expr distance = limit.numerator * start.denominator - start.numerator * limit.denominator;
   Expr step = delta.numerator * start.denominator * limit.denominator;
   builder.require(max(step, -step) - 1, "`delta` is 0");
-  Expr count = ceilDiv(distance * delta.denominator, step);
-  count = builder.known.isNonNegative(count) ? count : max(count, 0);
-  Expr index = Expr::index(0, count);
-  if (type.isInteger())
-    return builder.iota(start.numerator + index * delta.numerator, count).cast(type);
-  Tensor first = node.input(0).scalar().widen(), steps = builder.iota(index, count);
-  return (first + steps.cast(first.type()) * node.input(2).scalar().widen()).cast(type);
+  return ceilDiv(distance * delta.denominator, step);
+}
+
+Tensor range(Node &node) {
+  Builder &builder = node.builder;
+  Tensor start = node.input(0).scalar(), delta = node.input(2).scalar();
+  checkSameType(start, node.input(1));
+  checkSameType(start, delta);
+  Expr length = builder.known.atLeast(rangeLength(node), 0), index = Expr::index(0, length);
+  if (!start.isFloat()) {
+    Expr element = node.symbolicInput(0, "start")[0] + index * node.symbolicInput(2, "delta")[0];
+    return builder.iota(element, length).cast(start.type());
+  }
+  Tensor steps = builder.iota(index, length).cast(start.widen().type());
+  return (start.widen() + steps * delta.widen()).cast(start.type());
 }
 
 /// How far right of the main diagonal each position of the last two dimensions is.
@@ -91,17 +108,21 @@ Tensor oneHot(Node &node) {
 }
 
 /// a - b cos(2πn / N) + c cos(4πn / N)
-auto cosineWindow(double a, double b, double c) {
-  return [=](Node &node) {
-    Builder &builder = node.builder;
-    mlir::Type type = node.type("output_datatype", builder.getF32Type());
-    mlir::Type real = type.isF64() ? type : builder.getF32Type();
-    Expr size = only(node.shapeInput(0, "size"), "size");
-    Tensor period = builder.iota(node.flag("periodic", true) ? size : size - 1).cast(real);
-    Tensor angle =
-        builder.iota(Expr::index(0, size), size).cast(real) * (2 * std::numbers::pi) / period;
-    return (a - b * cos(angle) + c * cos(2 * angle)).cast(type);
-  };
+Tensor cosineWindow(Node &node, double a, double b, double c = 0) {
+  Builder &builder = node.builder;
+  mlir::Type type = node.type("output_datatype", builder.getF32Type());
+  mlir::Type real = type.isF64() ? type : builder.getF32Type();
+  Expr size = only(node.shapeInput(0, "size"), "size");
+  Tensor period = builder.iota(node.flag("periodic", true) ? size : size - 1).cast(real);
+  Tensor angle =
+      builder.iota(Expr::index(0, size), size).cast(real) * (2 * std::numbers::pi) / period;
+  return (a - b * cos(angle) + c * cos(2 * angle)).cast(type);
+}
+
+Tensor hammingWindow(Node &node) {
+  if (node.opset < 29)
+    return cosineWindow(node, 25.0 / 46, 21.0 / 46);
+  return cosineWindow(node, node.real("alpha", 0.54), node.real("beta", 0.46));
 }
 
 } // namespace
@@ -116,9 +137,12 @@ void addGenerators(Registry &registry) {
   registry.add("EyeLike", 9, eyeLike);
   registry.add("Trilu", 14, triangle);
   registry.add("OneHot", 9, oneHot, "known `depth`");
-  registry.add("HannWindow", 17, cosineWindow(0.5, 0.5, 0), "known `size`");
-  registry.add("HammingWindow", 17, cosineWindow(25.0 / 46, 21.0 / 46, 0), "known `size`");
-  registry.add("BlackmanWindow", 17, cosineWindow(0.42, 0.5, 0.08), "known `size`");
+  registry.add(
+      "HannWindow", 17, [](Node &node) { return cosineWindow(node, 0.5, 0.5); }, "known `size`");
+  registry.add("HammingWindow", 17, hammingWindow, "known `size`");
+  registry.add(
+      "BlackmanWindow", 17, [](Node &node) { return cosineWindow(node, 0.42, 0.5, 0.08); },
+      "known `size`");
 }
 
 } // namespace corbel::importer

@@ -72,8 +72,7 @@ Tensor instanceNormalization(Node &node) {
 
 Tensor groupNormalization(Node &node) {
   Tensor x = node.input(0);
-  int64_t groups = node.integer("num_groups");
-  check(groups > 0, "`num_groups` is {0}, which is not positive", groups);
+  int64_t groups = node.positive("num_groups");
   Tensor y = x.split(1, {groups, floorDiv(x.size(1), groups)});
   y = normalize(y, y.axesFrom(2), epsilonOf(node), true);
   // Before opset 21, the scale and the bias were for each group.
@@ -85,7 +84,8 @@ Tensor groupNormalization(Node &node) {
 Tensor meanVarianceNormalization(Node &node, Tensor x) {
   Integers axes =
       normalizeAxes(node.has("axes") ? node.integers("axes") : Integers{0, 2, 3}, x.rank());
-  return (x - x.mean(axes)) / (sqrt(variance(x, axes)) + 1e-9);
+  axes = axes.empty() ? x.axesFrom(0) : axes;
+  return (x - x.mean(axes)) / (sqrt(variance(x, axes)) + node.real("epsilon", 1e-9));
 }
 
 Tensor lpNormalization(Node &node, Tensor x) {

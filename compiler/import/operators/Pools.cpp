@@ -50,8 +50,7 @@ Tensor lpNorm(Node &node, Tensor x, llvm::function_ref<Tensor(Tensor)> sum) {
 Integers spatialAxes(Tensor x) { return x.withRankAtLeast(2).axesFrom(2); }
 
 Tensor localResponseNormalization(Node &node, Tensor x) {
-  int64_t size = node.integer("size");
-  check(size > 0, "`size` is {0}, which is not positive", size);
+  int64_t size = node.positive("size");
   Integers ones(x.withRankAtLeast(2).rank(), 1), sizes = ones;
   Index low(x.rank(), 0);
   sizes[1] = size;

@@ -12,11 +12,10 @@ Tensor scaled(Tensor x, double factor) {
 }
 
 Tensor gemm(Node &node) {
-  auto operand = [&](size_t position, llvm::StringRef transposed) {
-    Tensor x = node.input(position).withRank(2);
-    return node.flag(transposed) ? x.transpose({1, 0}) : x;
-  };
-  Tensor a = operand(0, "transA"), b = operand(1, "transB"), c = node.optionalInput(2);
+  Tensor a = node.opset < 29 ? node.input(0).withRank(2) : node.input(0);
+  Tensor b = node.input(1).withRank(2), c = node.optionalInput(2);
+  a = node.flag("transA") && a.rank() > 1 ? a.moveAxis(-1, -2) : a;
+  b = node.flag("transB") ? b.moveAxis(-1, -2) : b;
   Tensor y = scaled(matmul(a, b), node.real("alpha", 1));
   double beta = node.real("beta", 1);
   return c && beta != 0 ? y + scaled(c, beta).broadcastTo(y.shape()) : y;

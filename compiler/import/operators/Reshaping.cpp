@@ -87,17 +87,11 @@ Tensor tile(Node &node) {
   return x.view(shape, map);
 }
 
-int64_t blockSizeOf(const Node &node) {
-  int64_t block = node.integer("blocksize");
-  check(block > 0 && block <= INT32_MAX, "`blocksize` is {0}, which is out of range", block);
-  return block;
-}
-
 bool hasBlocksOutermost(const Node &node) { return node.choice("mode", {"DCR", "CRD"}) == "DCR"; }
 
 Tensor depthToSpace(Node &node) {
   Tensor x = node.input(0).withRank(4);
-  int64_t block = blockSizeOf(node);
+  int64_t block = node.positive("blocksize");
   Expr channels = floorDiv(x.size(1), block * block);
   Tensor blocks = hasBlocksOutermost(node)
                       ? x.split(1, {block, block, channels}).transpose({0, 3, 4, 1, 5, 2})
@@ -107,7 +101,7 @@ Tensor depthToSpace(Node &node) {
 
 Tensor spaceToDepth(Node &node) {
   Tensor x = node.input(0).withRank(4);
-  int64_t block = blockSizeOf(node);
+  int64_t block = node.positive("blocksize");
   for (int64_t axis : {3, 2})
     x = x.split(axis, {floorDiv(x.size(axis), block), block});
   x = hasBlocksOutermost(node) ? x.transpose({0, 3, 5, 1, 2, 4}) : x.transpose({0, 1, 3, 5, 2, 4});

@@ -14,7 +14,7 @@ Expr sliceBound(const KnownValues &known, Expr bound, Expr size, int64_t least) 
   if (bound.range().high <= -open)
     return least;
   bound += size * known.less(bound, 0);
-  bound = known.isNonNegative(bound - least) ? bound : max(bound, least);
+  bound = known.atLeast(bound, least);
   return known.isNonNegative(size + least - bound) ? bound : min(bound, size + least);
 }
 
@@ -46,7 +46,7 @@ Tensor slice(Node &node) {
     if (step < 0)
       start = min(start, size - 1);
     Expr count = ceilDiv(sliceBound(known, end, size, step < 0 ? -1 : 0) - start, step);
-    x = x.slice(axis, start, known.isNonNegative(count) ? count : max(count, 0), step);
+    x = x.slice(axis, start, known.atLeast(count, 0), step);
   }
   return x;
 }
