@@ -66,7 +66,10 @@ void checkSize(ShapeRef shape, Type type) {
   for (Expr size : shape) {
     if (size.range().high < 0)
       fail("the shape {0} has a negative size", toString(shape));
-    bytes = llvm::SaturatingMultiply<uint64_t>(bytes, std::max<int64_t>(size.range().low, 1));
+    check(size.complexity() <= maxSizeComplexity,
+          "a size has become too complex a formula; fix dimensions with --dim");
+    bytes = llvm::SaturatingMultiply<uint64_t>(
+        bytes, std::max<int64_t>({size.range().low, size.divisor(), 1}));
   }
   if (bytes > maxTensorBytes)
     fail("{0} {1} is too large; the limit for one tensor is {2}", nameOf(type), toString(shape),

@@ -19,7 +19,11 @@ constexpr int64_t maxNodes = 1'000'000;
 /// Index maps cost more than linear time in the rank. Real tensors have at most 8 or so dimensions.
 constexpr int64_t maxRank = 32;
 
-/// For one tensor, with each symbolic dimension at 1: several times the largest embedding table.
+/// Atoms in one size. Slicing a size by a function of itself doubles it; real sizes have under 50.
+constexpr int64_t maxSizeComplexity = 1024;
+
+/// For one tensor, at the least sizes above 0 that it can have: several times the largest embedding
+/// table.
 constexpr int64_t maxTensorBytes = int64_t(32) << 30;
 
 } // namespace corbel::importer

@@ -13,7 +13,9 @@ namespace corbel::importer {
 using Attribute = onnx::AttributeProto;
 
 [[noreturn]] static void failUnknown(StringRef role) {
-  fail("`{0}` is known only at run time, which is not supported; make it a constant", role);
+  fail("`{0}` depends on data, which is not supported; it must follow from constants and input "
+       "shapes",
+       role);
 }
 
 Node::Node(Scope &scope, const onnx::NodeProto &proto)
@@ -64,8 +66,9 @@ Index Node::symbolicInput(size_t position, StringRef role) const {
 
 Integers Node::integerInput(size_t position, StringRef role) const {
   return llvm::map_to_vector(symbolicInput(position, role), [&](Expr element) {
-    if (!element.isConstant())
-      failUnknown(role);
+    check(element.isConstant(),
+          "`{0}` depends on an input's shape, as {1}, which is not supported; fix it with --dim",
+          role, element);
     return element.offset();
   });
 }

@@ -41,6 +41,8 @@ Tensor Scope::lookup(StringRef name) {
     };
     return tensors[name] = model.builder.constant(std::visit(read, found->second));
   }
+  if (auto found = unbuilt.find(name); found != unbuilt.end())
+    fail("{0} is not supported", found->second);
   if (!outer)
     fail("nothing defines the tensor {0}", quote(name));
   return outer->lookup(name);
@@ -55,7 +57,8 @@ Results Scope::build(const onnx::GraphProto &graph) {
     buildNode(graph.node(position), position);
   Results results;
   for (const onnx::ValueInfoProto &output : graph.output())
-    results.push_back(lookup(output.name()));
+    check(bool(results.emplace_back(lookup(output.name()))),
+          "the output {0} is a function's input that was left out", quote(output.name()));
   return results;
 }
 
@@ -112,11 +115,12 @@ void Scope::buildNode(const onnx::NodeProto &proto, int position) {
   try {
     Results results = buildChecked(proto, name);
     for (auto [number, output] : llvm::enumerate(proto.output())) {
-      if (output.empty())
-        continue;
-      check(number < results.size() && results[number], "output {0} is not supported", number);
-      checkSize(results[number].shape(), results[number].type());
-      define(output, builder.fold(results[number]));
+      if (number < results.size() && results[number] && !output.empty()) {
+        checkSize(results[number].shape(), results[number].type());
+        define(output, builder.fold(results[number]));
+      } else {
+        unbuilt[output] = llvm::formatv("output {0} of {1}", number, builder.subject);
+      }
     }
   } catch (const ImportError &error) {
     if (error.namesNode)

@@ -44,6 +44,9 @@ private:
   /// Whose tensors a subgraph can read.
   Scope *outer = nullptr;
   llvm::StringMap<Tensor> tensors;
+  /// Descriptions of outputs that their operators did not build, which is an error only if they are
+  /// read.
+  llvm::StringMap<std::string> unbuilt;
   /// These become constants when they are first read.
   llvm::StringMap<std::variant<const onnx::TensorProto *, const onnx::SparseTensorProto *>>
       initializers;

@@ -69,7 +69,8 @@ private:
     std::string name = operatorName(node);
     if (Registry::get().find(name, INT64_MAX))
       return formatv("{0} in opset {1}", name, opsets.lookup(domainOf(node.domain())));
-    return printable(name);
+    return printable(name) +
+           (node.domain() == "ai.onnx.ml" ? " (classical machine learning is out of scope)" : "");
   }
 
   const Library &library;

@@ -160,6 +160,9 @@ void applySizes(const Node &node, llvm::MutableArrayRef<Axis> axes, ShapeRef siz
   for (auto [axis, size] : llvm::zip_equal(axes, sizes)) {
     axis.output = size;
     axis.scale = ratioOf(size, axis.input);
+    if (!axis.scale.denominator.isConstant() || axis.input == 0)
+      node.builder.require(axis.input - min(size, 1), "axis {0} is empty, and cannot grow",
+                           axis.number);
   }
   StringRef policy =
       node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
@@ -218,11 +221,8 @@ Tensor resize(Node &node) {
            axis.start == 0 && axis.end == regionUnit;
   });
   Tensor y = mode == "nearest" ? x : x.real();
-  for (const Axis &axis : axes) {
-    node.builder.require(axis.input - min(axis.output, 1), "axis {0} of {1} is empty", axis.number,
-                         x);
+  for (const Axis &axis : axes)
     y = mode == "nearest" ? nearest(node, y, axis) : interpolate(node, y, axis, mode == "cubic");
-  }
   if (transformOf(node) == "tf_crop_and_resize")
     for (const Axis &axis : axes)
       y = extrapolate(node, y, axis);
