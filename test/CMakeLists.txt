@@ -1,5 +1,6 @@
 add_subdirectory(runtime)
 if(CORBEL_BUILD_COMPILER)
   add_subdirectory(compiler)
+  add_subdirectory(dialects)
   configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 endif()

@@ -13,6 +13,9 @@ namespace {
 
 using Kind = Atom::Kind;
 
+/// Dividing a product of dimensions by one of them takes about a step for each.
+constexpr int maxDivisionSteps = 8;
+
 Expr operation(Kind kind, Expr lhs, Expr rhs) {
   return Atom{.kind = kind, .lhs = lhs, .rhs = rhs}.intern();
 }
@@ -63,6 +66,22 @@ struct Split {
   Expr quotient, remainder;
 };
 
+/// Long division by a sum. The first term of the highest degree leads, which makes it end.
+Split dividePolynomials(Expr a, Expr b) {
+  Term leading = std::ranges::max(b.terms(), {}, [](const Term &t) { return t.factors.size(); });
+  Split result{0, a};
+  for (int step = 0; step < maxDivisionSteps; ++step) {
+    Expr part = 0;
+    for (const Term &term : result.remainder.terms())
+      if (std::optional<Term> ratio = divideExactly(term, leading))
+        part += Expr::of(*ratio);
+    if (part == 0)
+      break;
+    result = {result.quotient + part, result.remainder - part * b};
+  }
+  return result;
+}
+
 Split split(Expr a, Expr b) {
   if (std::optional<int64_t> divisor = b.asConstant(); divisor && *divisor <= 0)
     return {0, a};
@@ -76,6 +95,10 @@ Split split(Expr a, Expr b) {
       if (size(rest) + size(b) <= size(result.remainder))
         result = {result.quotient + Expr::of(*part), rest};
     }
+  // Where terms of the product have merged, as in (a + b)², no single step shrinks the remainder.
+  if (size(b) > 1 && size(result.remainder) > size(b))
+    if (Split whole = dividePolynomials(a, b); size(whole.remainder) < size(result.remainder))
+      return whole;
   return result;
 }
 
@@ -126,10 +149,10 @@ Expr expandRemainders(Expr e) {
 Expr floorDiv(Expr a, Expr b) {
   if (b == 1 || a == 0 || b == 0)
     return b == 0 ? 0 : a;
+  if (a.isConstant() && b.isConstant())
+    return b == -1 ? -a : divideFloorSigned(a.offset(), b.offset());
   if (b.range().high < 0 && b.range().low != INT64_MIN)
     return floorDiv(-a, -b);
-  if (a.isConstant() && b.isConstant())
-    return divideFloorSigned(a.offset(), b.offset());
   auto [quotient, rest] = split(a, b);
   if (rest == 0 || isDigit(rest, b))
     return quotient;
@@ -142,6 +165,9 @@ Expr floorDiv(Expr a, Expr b) {
 }
 
 Expr ceilDiv(Expr a, Expr b) {
+  // Their sum could wrap.
+  if (a.isConstant() && b.isConstant())
+    return floorDiv(a, b) + (mod(a, b) == 0 ? 0 : 1);
   return b.range().low >= 0 ? floorDiv(a + b - 1, b) : -floorDiv(-a, b);
 }
 
