@@ -12,7 +12,7 @@ def SimplifyAlgebra : Pass<"simplify-algebra", "::mlir::func::FuncOp"> {
     - Applies the dialect's own folders and canonicalisations.
     - Removes identities that hold for NaN and -0 too, such as `x * 1` and `x + -0`.
     - Does arithmetic and comparisons on iotas symbolically. A gather through an iota that is
-      provably in range becomes a view.
+      provably in range becomes a view, and a view within one part of a concat reads that part.
     - Computes a map before the broadcast along any axis on which none of its operands varies.
     - Evaluates small constant operations. A constant that is uniform becomes a splat, and one that
       is linear in its indices an iota.

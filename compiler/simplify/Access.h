@@ -34,6 +34,11 @@ bool isPerChannel(const Access &access, ShapeRef shape);
 mlir::Value channelsOf(mlir::OpBuilder &builder, mlir::Location location, const Access &access,
                        ShapeRef shape);
 
+/// Whether `position` is provably in [0, size).
+inline bool isWithin(Expr position, Expr size) {
+  return isNonNegative(position) && isLess(position, size) == Answer::Yes;
+}
+
 /// The number in a splat of floats.
 std::optional<double> floatSplatOf(mlir::Value tensor);
 

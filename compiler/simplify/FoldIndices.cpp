@@ -1,5 +1,6 @@
 // Index arithmetic that exporters do on tensors, done on expressions instead.
 
+#include "compiler/simplify/Access.h"
 #include "compiler/simplify/Patterns.h"
 #include "dialects/graph/Views.h"
 
@@ -11,6 +12,8 @@ namespace {
 
 /// Products of sums grow exponentially; real index arithmetic has a handful of atoms.
 constexpr int64_t maxFormulaComplexity = 32;
+/// Every view of a concat searches its parts, which must not become quadratic.
+constexpr size_t maxSearchedParts = 64;
 
 /// Whether the value cannot have wrapped, so that what Expr proves of it is true of the tensor.
 /// Ranges alone would rule out `row * seq + column`, since they take every size to be huge.
@@ -97,8 +100,7 @@ std::optional<Expr> coordinateOf(Value indices, Expr size) {
   if (!index)
     return std::nullopt;
   Expr position = isLess(*index, 0) == Answer::Yes ? *index + size : *index;
-  bool inRange = isNonNegative(position) && isLess(position, size) == Answer::Yes;
-  return inRange ? std::optional(position) : std::nullopt;
+  return isWithin(position, size) ? std::optional(position) : std::nullopt;
 }
 
 /// Moves known coordinates into the gather's map. With all of them there, it is a view.
@@ -125,12 +127,31 @@ LogicalResult foldGatherOfIotas(GatherOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// A view that stays within one part of a concat reads that part. GatherND's indices come so.
+LogicalResult readPartOfConcat(ViewOp op, PatternRewriter &rewriter) {
+  auto concat = op.getSource().getDefiningOp<ConcatOp>();
+  if (!concat || concat.getInputs().size() > maxSearchedParts)
+    return failure();
+  Index map(op.getMap());
+  Expr &position = map[concat.getAxis()];
+  for (Value part : concat.getInputs()) {
+    Expr size = shapeOf(part)[concat.getAxis()];
+    if (isWithin(position, size)) {
+      rewriter.replaceOp(op, view(rewriter, op.getLoc(), part, shapeOf(op), map));
+      return success();
+    }
+    position = position - size;
+  }
+  return failure();
+}
+
 } // namespace
 
 void addIndexPatterns(RewritePatternSet &patterns, PatternBenefit benefit) {
   patterns.add(foldMapOfIotas, benefit);
   patterns.add(foldUniformIota, benefit);
   patterns.add(foldGatherOfIotas, benefit);
+  patterns.add(readPartOfConcat, benefit);
 }
 
 } // namespace corbel::simplify

@@ -119,9 +119,7 @@ Index dependenceOf(Value tensor) {
 /// A view with no elements may have any map. Whether this one stays in its source regardless.
 bool isAlwaysInRange(Value tensor) {
   auto view = tensor.getDefiningOp<ViewOp>();
-  return !view || llvm::all_of_zip(view.getMap(), shapeOf(view.getSource()), [](Expr i, Expr size) {
-    return isNonNegative(i) && isLess(i, size) == Answer::Yes;
-  });
+  return !view || llvm::all_of_zip(view.getMap(), shapeOf(view.getSource()), isWithin);
 }
 
 /// Computes a map only along the axes on which an operand varies, and broadcasts the result. For
@@ -152,6 +150,48 @@ LogicalResult computeBeforeBroadcast(MapOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// Whether `op` reads all of its source, and only the run will tell if it repeats some axis.
+bool broadcastsAtRunTime(ViewOp op) {
+  Index indices = identityMap(shapeOf(op));
+  bool isOpen = false;
+  for (auto [position, size] : llvm::zip_equal(op.getMap(), shapeOf(op.getSource()))) {
+    auto mayRepeat = [&](Expr i) { return i != 0 && position == i * min(max(size - 1, 0), 1); };
+    const Atom *index = position.asAtom();
+    if (size == 1 || (index && index->extent == size))
+      continue;
+    if (size.isConstant() || llvm::none_of(indices, mayRepeat))
+      return false;
+    isOpen = true;
+  }
+  return isOpen;
+}
+
+/// The same for such a broadcast, where all operands but splats share it.
+LogicalResult computeBeforeOpenBroadcast(MapOp op, PatternRewriter &rewriter) {
+  ViewOp shared;
+  for (Value input : op.getInputs()) {
+    auto each = input.getDefiningOp<ViewOp>();
+    if (!shared)
+      shared = each;
+    if (!input.getDefiningOp<SplatOp>() &&
+        (!each || each.getMap() != shared.getMap() ||
+         shapeOf(each.getSource()) != shapeOf(shared.getSource())))
+      return failure();
+  }
+  if (!shared || !broadcastsAtRunTime(shared))
+    return failure();
+
+  ShapeRef small = shapeOf(shared.getSource());
+  auto inputs = llvm::map_to_vector<3>(op.getInputs(), [&](Value input) -> Value {
+    if (auto splat = input.getDefiningOp<SplatOp>())
+      return SplatOp::create(rewriter, op.getLoc(), splat.getType().with(small), splat.getValue());
+    return input.getDefiningOp<ViewOp>().getSource();
+  });
+  Value once = MapOp::create(rewriter, op.getLoc(), op.getType().with(small), op.getKind(), inputs);
+  rewriter.replaceOp(op, view(rewriter, op.getLoc(), once, shapeOf(op), shared.getMap()));
+  return success();
+}
+
 struct SimplifyAlgebra : impl::SimplifyAlgebraBase<SimplifyAlgebra> {
   void runOnOperation() override {
     // Formulas and broadcasts say more than their elements do, so evaluation is the last resort.
@@ -160,6 +200,7 @@ struct SimplifyAlgebra : impl::SimplifyAlgebraBase<SimplifyAlgebra> {
     patterns.add(removeIdentity, 3);
     addIndexPatterns(patterns, 2);
     patterns.add(computeBeforeBroadcast, 1);
+    patterns.add(computeBeforeOpenBroadcast, 1);
     addConstantPatterns(patterns, 0);
     // Stopping short of a fixed point still leaves a correct graph.
     (void)applyPatternsGreedily(getOperation(), std::move(patterns),
