@@ -46,13 +46,13 @@ template <typename Use> void withStorageType(Type type, Use use) {
   case 1:
     return use(Boolean());
   case 8:
-    return zeroExtends ? use(uint8_t()) : use(int8_t());
+    return zeroExtends ? use(uint8_t{}) : use(int8_t{});
   case 16:
-    return zeroExtends ? use(uint16_t()) : use(int16_t());
+    return zeroExtends ? use(uint16_t{}) : use(int16_t{});
   case 32:
-    return zeroExtends ? use(uint32_t()) : use(int32_t());
+    return zeroExtends ? use(uint32_t{}) : use(int32_t{});
   default:
-    return zeroExtends ? use(uint64_t()) : use(int64_t());
+    return zeroExtends ? use(uint64_t{}) : use(int64_t{});
   }
 }
 

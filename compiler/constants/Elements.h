@@ -14,7 +14,7 @@ inline bool isUnsigned(mlir::Type type) { return type.isUnsignedInteger() || typ
 template <typename Use> auto withNumberType(mlir::Type type, Use use) {
   if (llvm::isa<mlir::FloatType>(type))
     return use(double());
-  return isUnsigned(type) ? use(uint64_t()) : use(int64_t());
+  return isUnsigned(type) ? use(uint64_t{}) : use(int64_t{});
 }
 
 /// Both convert as `graph.map cast` does.

@@ -253,7 +253,8 @@ Result compute(ReduceOp op, Operands operands) {
 Result compute(MatMulOp op, Operands operands) {
   return withTotals(op, numberOf(elementTypeOf(op), 0), [&](const Strided &totals) {
     // All three are spread over [batch..., M, K, N].
-    Strided lhs = operands[0], rhs = operands[1];
+    const Strided &lhs = operands[0];
+    Strided rhs = operands[1];
     int64_t rank = rankOf(op);
     for (int64_t axis : llvm::seq(rank - rankOf(op.getRhs())))
       rhs = rhs.repeated(axis, lhs.shape[axis]);

@@ -36,8 +36,9 @@ public:
     for (int64_t i = 0; i < count; ++i) {
       for (size_t axis = 0; axis < shape.size(); ++axis)
         indices[axis][i] = position[axis];
-      for (size_t axis = shape.size(); axis-- > 0 && ++position[axis] == shape[axis];)
-        position[axis] = 0;
+      for (size_t axis = shape.size(); axis-- > 0; position[axis] = 0)
+        if (++position[axis] < shape[axis])
+          break;
     }
     for (const auto &instruction : instructions)
       instruction(count);

@@ -15,7 +15,8 @@ Number log(Number x);
 /// Within 1 ulp, and exact where the result is representable.
 Number pow(Number x, Number y);
 
-/// Both are within 7 ulp in f32 and 3 in f64, never leave [-1, 1], and reach its ends.
+/// In f32, tanh is within 6 ulp and erf within 8; in f64, both are within 3. They never leave
+/// [-1, 1], and reach its ends.
 Number tanh(Number x);
 Number erf(Number x);
 

@@ -39,7 +39,7 @@ public:
   }
 
 private:
-  Value recognizeNorm(Value y, Access radicand) {
+  Value recognizeNorm(Value y, const Access &radicand) {
     double epsilon = 0;
     Access variance = radicand;
     for (unsigned side : {0, 1})

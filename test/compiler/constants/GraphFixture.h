@@ -26,7 +26,7 @@ protected:
     builder.setInsertionPointToStart(function.addEntryBlock());
   }
 
-  template <typename Op, typename... Arguments> mlir::Value make(Arguments... arguments) {
+  template <typename Op, typename... Arguments> mlir::Value make(const Arguments &...arguments) {
     return Op::create(builder, location, arguments...);
   }
 

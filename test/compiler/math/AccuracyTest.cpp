@@ -70,7 +70,7 @@ protected:
     return values;
   }
 
-  void expectWithin(double bound, std::string name, Exact (*exact)(Exact),
+  void expectWithin(double bound, const std::string &name, Exact (*exact)(Exact),
                     const std::vector<Real> &values) {
     Interpreter function = expand("math." + name + " %x");
     Exact worst = 0;
@@ -82,7 +82,7 @@ protected:
     RecordProperty(name + "_ulp", std::to_string(worst));
   }
 
-  void expectSaturates(std::string name) {
+  void expectSaturates(const std::string &name) {
     Interpreter function = expand("math." + name + " %x");
     for (int i = 0; i < samples; ++i)
       ASSERT_LE(std::abs(run(function, between(-20, 20))), 1);
@@ -92,7 +92,7 @@ protected:
     }
   }
 
-  std::mt19937_64 random{1};
+  std::mt19937_64 random{1}; // NOLINT(bugprone-random-generator-seed)
 };
 
 using Modes =
@@ -122,7 +122,7 @@ TYPED_TEST(Accuracy, LogOfPowersOfTwoIsCorrectlyRounded) {
 }
 
 TYPED_TEST(Accuracy, Tanh) {
-  this->expectWithin(this->isF32 ? 7 : 3, "tanh", tanhl, this->inputs({1, 10, 25}));
+  this->expectWithin(this->isF32 ? 6 : 3, "tanh", tanhl, this->inputs({1, 10, 25}));
   this->expectSaturates("tanh");
 }
 
@@ -196,7 +196,7 @@ template <typename Real>
 void checkConversions(llvm::StringRef name, const llvm::fltSemantics &narrow) {
   llvm::StringRef wide = std::is_same_v<Real, float> ? "f32" : "f64";
   Interpreter widen("arith.extf %x", name, wide, true), cut("arith.truncf %x", wide, name, true);
-  std::mt19937_64 random(1);
+  std::mt19937_64 random(1); // NOLINT(bugprone-random-generator-seed)
   for (uint32_t bits = 0; bits <= UINT16_MAX && !testing::Test::HasFailure(); ++bits) {
     APFloat x(narrow, llvm::APInt(16, bits));
     expectConverts(widen, x, APFloat(Real()).getSemantics());

@@ -26,7 +26,7 @@ public:
   }
 
 private:
-  std::mt19937_64 engine{1};
+  std::mt19937_64 engine{1}; // NOLINT(bugprone-random-generator-seed)
 };
 
 /// Nothing where the operation's precondition does not hold.
