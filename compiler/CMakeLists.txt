@@ -6,5 +6,28 @@ add_subdirectory(math)
 add_subdirectory(simplify)
 
 corbel_library(CorbelCompiler
+  Pipeline.cpp
+  Target.cpp
+  constants/Weights.cpp
+  fusion/Fuse.cpp
+  fusion/Groups.cpp
+  layout/PackOperands.cpp
+  layout/Product.cpp
   layout/SinkViews.cpp
-  LINK CorbelDialects CorbelMath CorbelSimplify)
+  layout/StorePadding.cpp
+  package/Packager.cpp
+  package/ShapeProgram.cpp
+  planning/BuildPlan.cpp
+  tiling/Distributor.cpp
+  tiling/Elementwise.cpp
+  tiling/Emitter.cpp
+  tiling/Kernel.cpp
+  tiling/PlainAnchors.cpp
+  tiling/TileAttention.cpp
+  tiling/TileKernels.cpp
+  tiling/TilePointwise.cpp
+  tiling/TileProduct.cpp
+  tiling/TileSweeps.cpp
+  LINK CorbelArtifactWriter CorbelConstants CorbelDialects CorbelMath CorbelSimplify)
+set_source_files_properties(package/Packager.cpp PROPERTIES
+  COMPILE_DEFINITIONS CORBEL_VERSION="${PROJECT_VERSION}")

@@ -2,6 +2,8 @@
 
 include "mlir/Pass/PassBase.td"
 
+defvar targetOption = Option<"targetName", "target", "std::string", [{"cpu"}], "As for --target">;
+
 //===----------------------------------------------------------------------===//
 // Simplify
 //===----------------------------------------------------------------------===//
@@ -69,14 +71,69 @@ def Decompose : Pass<"decompose", "::mlir::func::FuncOp"> {
     For the plain lowering; `addSimplifyPasses` does not run it. The variance is taken after the
     mean has been subtracted, and 16-bit floats are computed in f32.
   }];
+  let options = [
+    Option<"keepTiled", "keep-tiled", "bool", "false",
+           "Spell out only what has no tiling: attention whose heads are very large or of unknown size">
+  ];
 }
 
 //===----------------------------------------------------------------------===//
 // Lay out
 //===----------------------------------------------------------------------===//
 
+def StorePadding : Pass<"store-padding", "::mlir::func::FuncOp"> {
+  let summary = "Makes a dense convolution's padding an operation of its own";
+  let description = [{
+    One copy of the input costs about a hundredth of a 3×3 convolution on a CPU, and leaves its inner
+    loop with no masks.
+  }];
+}
+
 def SinkViews : Pass<"sink-views", "::mlir::func::FuncOp"> {
   let summary = "Moves views past the operations that read them, until they cancel";
+  let description = [{
+    The importer wraps each convolution in transpositions to and from channels-last. Moving the one
+    that follows it through maps, pools, pads, norms, concatenations and reductions brings it to the
+    next convolution, where the two cancel. Reshapes move through maps likewise, so that what follows
+    a product has the product's shape and can be fused with it.
+  }];
+}
+
+def PackOperands : Pass<"pack-operands", "::mlir::func::FuncOp"> {
+  let summary = "Lays out the operands of products in the order in which they are read";
+  let description = [{
+    A constant right side is stored as panels as wide as the target's tile. Any other operand that
+    would be read irregularly is stored in row-major order, which its producer can often do at no
+    cost.
+  }];
+  let options = [targetOption];
+}
+
+//===----------------------------------------------------------------------===//
+// Fuse, plan and tile
+//===----------------------------------------------------------------------===//
+
+def Fuse : Pass<"fuse", "::mlir::ModuleOp"> {
+  let summary = "Groups operations into kernels, and merges identical kernels";
+  let description = [{
+    Each kernel becomes a function with at most one anchor. What remains beside the calls is the
+    arithmetic on constants that makes the weights. fusion/Groups.cpp has the rules.
+  }];
+  let options = [Option<"separate", "separate", "bool", "false", "Give each operation a kernel">];
+}
+
+def BuildPlan : Pass<"build-plan", "::mlir::ModuleOp"> {
+  let summary = "Turns calls on tensors into launches on buffers";
+  let dependentDialects = ["::corbel::plan::PlanDialect"];
+}
+
+def TileKernels : Pass<"tile-kernels", "::mlir::ModuleOp"> {
+  let summary = "Rewrites each kernel as a tile program, with the sizes that the target picks";
+  let options = [
+    targetOption,
+    Option<"plain", "plain", "bool", "false", "Compute each result on its own, with no tuned tiling">
+  ];
+  let dependentDialects = ["::corbel::tile::TileDialect"];
 }
 
 //===----------------------------------------------------------------------===//

@@ -1,0 +1,3 @@
+add_subdirectory(cpu)
+
+corbel_library(CorbelTargets Targets.cpp LINK CorbelCPU)

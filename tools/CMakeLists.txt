@@ -1,6 +1,9 @@
 if(CORBEL_BUILD_COMPILER)
+  corbel_executable(corbel-compile corbel-compile/Main.cpp corbel-compile/Options.cpp
+    corbel-compile/Progress.cpp LINK CorbelImport CorbelTargets)
+  install(TARGETS corbel-compile)
   corbel_executable(corbel-import corbel-import/Main.cpp LINK CorbelImport)
-  corbel_executable(corbel-opt corbel-opt/Main.cpp LINK CorbelCompiler)
+  corbel_executable(corbel-opt corbel-opt/Main.cpp LINK CorbelTargets)
 endif()
 add_subdirectory(corbel)
 add_subdirectory(examples)

@@ -86,9 +86,24 @@ private:
   Location location;
 };
 
+/// The attention kernel keeps blocks of whole heads in scratch, whose size is fixed.
+bool hasTiling(Operation *op) {
+  constexpr int64_t maxHeadSize = 512;
+  auto fits = [](Value tensor) {
+    int64_t size = shapeOf(tensor).back().asConstant().value_or(0);
+    return size > 0 && size <= maxHeadSize;
+  };
+  auto attention = dyn_cast<AttentionOp>(op);
+  return !attention || (fits(attention.getKey()) && fits(attention.getValue()));
+}
+
 struct Decompose : impl::DecomposeBase<Decompose> {
+  using Base::Base;
+
   void runOnOperation() override {
-    getOperation().walk([](Operation *op) {
+    getOperation().walk([&](Operation *op) {
+      if (keepTiled && hasTiling(op))
+        return;
       TypeSwitch<Operation *>(op).Case<SoftmaxOp, NormalizeOp, AttentionOp>([](auto whole) {
         whole.replaceAllUsesWith(Decomposer(whole).spell(whole));
         whole.erase();

@@ -63,9 +63,27 @@ std::optional<SmallVector<int64_t>> asPermutation(IndexRef map, ShapeRef source,
   return order;
 }
 
-std::optional<Index> invertMap(IndexRef map, ShapeRef source, ShapeRef result) {
-  if (product(source) != product(result) || product(source) == 0)
-    return std::nullopt;
+/// Inverts a transposition followed by a reshape.
+static std::optional<Index> invertMerge(IndexRef map, ShapeRef source, ShapeRef result) {
+  // Order the source's dimensions by the digit of the result's offset that each of them is.
+  Expr rest = linearize(identityMap(result), result);
+  SmallVector<int64_t> order, open = otherAxes({}, int64_t(source.size()));
+  while (!open.empty()) {
+    auto *next = find_if(open, [&](int64_t axis) { return map[axis] == mod(rest, source[axis]); });
+    if (next == open.end())
+      next = find_if(open, [&](int64_t axis) { return map[axis] == rest; });
+    if (next == open.end())
+      return std::nullopt;
+    order.insert(order.begin(), *next);
+    rest = floorDiv(rest, source[*next]);
+    open.erase(next);
+  }
+  return delinearize(linearize(permute(identityMap(source), order), permute(source, order)),
+                     result);
+}
+
+/// Inverts a reshape followed by a transposition.
+static std::optional<Index> invertSplit(IndexRef map, ShapeRef source, ShapeRef result) {
   // Order the result's dimensions by their stride in the source; they must tile it exactly.
   Expr offset = linearize(map, source), stride = 1;
   Index indices = identityMap(result);
@@ -86,6 +104,13 @@ std::optional<Index> invertMap(IndexRef map, ShapeRef source, ShapeRef result) {
   for (auto [axis, digit] : zip(order, digits))
     inverse[axis] = digit;
   return inverse;
+}
+
+std::optional<Index> invertMap(IndexRef map, ShapeRef source, ShapeRef result) {
+  if (product(source) != product(result) || product(source) == 0)
+    return std::nullopt;
+  std::optional<Index> inverse = invertSplit(map, source, result);
+  return inverse ? inverse : invertMerge(map, source, result);
 }
 
 SmallVector<int64_t> otherAxes(ArrayRef<int64_t> axes, int64_t rank) {

@@ -32,7 +32,7 @@ bool isReshapeMap(IndexRef map, ShapeRef source, ShapeRef result);
 /// If `map` only transposes, the source dimension of each result dimension.
 std::optional<llvm::SmallVector<int64_t>> asPermutation(IndexRef map, ShapeRef source,
                                                         ShapeRef result);
-/// If `map` is a reshape followed by a transposition, the map that undoes it.
+/// If `map` is a reshape and a transposition, in either order, the map that undoes it.
 std::optional<Index> invertMap(IndexRef map, ShapeRef source, ShapeRef result);
 
 /// `values[order[0]], values[order[1]], ...`

@@ -1,19 +1,20 @@
 // corbel-opt: runs single passes on textual IR, for tests and for debugging.
 
 #include "compiler/Passes.h"
+#include "compiler/Pipeline.h"
 #include "compiler/simplify/Simplify.h"
-#include "dialects/graph/Graph.h"
+#include "targets/Targets.h"
 
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
 
 int main(int argc, char **argv) {
   mlir::DialectRegistry registry;
-  registry.insert<corbel::graph::GraphDialect, mlir::arith::ArithDialect, mlir::func::FuncDialect,
-                  mlir::math::MathDialect>();
+  corbel::registerDialects(registry);
   mlir::registerCanonicalizerPass();
   mlir::registerCSEPass();
   corbel::registerCompilerPasses();
   mlir::PassPipelineRegistration<>("simplify", "The simplify phase", corbel::addSimplifyPasses);
+  corbel::registerAllTargets();
   return mlir::asMainReturnCode(mlir::MlirOptMain(argc, argv, "Corbel's pass driver\n", registry));
 }

@@ -1,0 +1,41 @@
+// The whole pipeline. After it, a target turns the kernels into code and packaging writes the plan.
+
+#include "compiler/Pipeline.h"
+
+#include "compiler/Passes.h"
+#include "compiler/simplify/Simplify.h"
+#include "dialects/plan/Plan.h"
+#include "dialects/tile/Tile.h"
+
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+
+namespace corbel {
+
+void registerDialects(DialectRegistry &registry) {
+  registry.insert<func::FuncDialect, graph::GraphDialect, plan::PlanDialect, tile::TileDialect>();
+}
+
+void addGraphPasses(OpPassManager &passes, bool optimize) {
+  if (optimize)
+    addSimplifyPasses(passes);
+  passes.addNestedPass<func::FuncOp>(createDecompose({.keepTiled = optimize}));
+}
+
+void addTargetPasses(OpPassManager &passes, const Target &target, bool optimize) {
+  std::string name = target.name().str();
+  if (optimize) {
+    OpPassManager &layout = passes.nest<func::FuncOp>();
+    if (target.style().hasCaches)
+      layout.addPass(createStorePadding());
+    layout.addPass(createSinkViews());
+    layout.addPass(createPackOperands({name}));
+    layout.addPass(createCSEPass());
+  }
+  passes.addPass(createFuse({.separate = !optimize}));
+  passes.addPass(createBuildPlan());
+  passes.addPass(createTileKernels({name, !optimize}));
+}
+
+} // namespace corbel

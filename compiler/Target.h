@@ -1,0 +1,70 @@
+// What the compiler asks of a target: how to tile, and how to turn tiles into code.
+
+#pragma once
+
+#include "compiler/tiling/Schedule.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/PassManager.h"
+#include "llvm/Support/Error.h"
+
+#include <functional>
+#include <memory>
+
+namespace corbel {
+
+enum class CodeForm : uint8_t {
+  Loadable, ///< What the target's driver loads.
+  LLVM,     ///< LLVM IR, as text.
+  Assembly,
+};
+
+struct Code {
+  std::string bytes;
+  /// Threads in a workgroup, by kernel, for drivers that have workgroups.
+  llvm::StringMap<unsigned> workgroupSizes;
+};
+
+class Target {
+public:
+  virtual ~Target() = default;
+
+  /// As given to --target.
+  virtual llvm::StringRef name() const = 0;
+  /// The runtime's driver for this code, and what it must find in a device.
+  virtual llvm::StringRef driver() const = 0;
+  virtual std::vector<std::string> features() const = 0;
+
+  virtual TilingStyle style() const = 0;
+  /// The cost model. The same workload must always get the same schedule.
+  virtual Schedule schedule(const Workload &workload) const = 0;
+
+  /// Consumes a module of tiled kernels. `kernelDone` may be called from any thread.
+  virtual llvm::Expected<Code> generate(mlir::ModuleOp kernels, CodeForm form,
+                                        llvm::function_ref<void()> kernelDone) const = 0;
+};
+
+struct TargetOptions {
+  /// Keeps the target's tilings, but selects the instructions of this other target. It lets tests
+  /// run tilings that are made for a machine which they do not have.
+  std::string instructions;
+};
+
+/// A group of targets that one folder of targets/ implements.
+struct TargetFamily {
+  /// The names that it answers to, for messages.
+  llvm::StringRef names;
+  /// Returns null for a name that is not this family's.
+  llvm::Expected<std::unique_ptr<Target>> (*create)(llvm::StringRef name, const TargetOptions &);
+};
+
+void registerTargetFamily(TargetFamily family);
+/// Every family's names, for messages.
+std::string targetNames();
+llvm::Expected<std::shared_ptr<const Target>> createTarget(llvm::StringRef name,
+                                                           const TargetOptions &options = {});
+
+/// For passes, which name their target in an option. Reports a failure at `op`.
+std::shared_ptr<const Target> createTargetFor(mlir::Operation *op, llvm::StringRef name);
+
+} // namespace corbel

@@ -1,0 +1,44 @@
+// Decides which tensors are computed at compile time and stored in the artifact.
+
+#include "compiler/constants/Weights.h"
+
+#include "compiler/constants/Evaluate.h"
+
+using namespace mlir;
+
+namespace corbel {
+
+/// A tensor this small is worth storing to save a kernel, whatever it was made from.
+constexpr int64_t smallElements = 4096;
+/// How far an intermediate may outgrow its constants. It bounds the memory that folding takes.
+constexpr int64_t maxIntermediateElements = int64_t(1) << 26;
+
+Weights::Weights(Block &block) {
+  // For each tensor that could be evaluated, how many stored elements it is made from.
+  DenseMap<Value, int64_t> sources;
+  for (Operation &op : block) {
+    if (op.getNumResults() != 1 || !isEvaluable(&op) ||
+        !llvm::all_of(op.getOperands(), [&](Value operand) { return sources.contains(operand); }))
+      continue;
+    Value result = op.getResult(0);
+    int64_t size = graph::typeOf(result).getNumElements().offset();
+    if (isa<graph::PackOp>(op)) {
+      weights.insert(result);
+      continue;
+    }
+    int64_t stored = isa<graph::ConstantOp>(op) ? size : 0;
+    for (Value operand : op.getOperands())
+      stored =
+          isa<graph::ConcatOp>(op) ? stored + sources[operand] : std::max(stored, sources[operand]);
+    if (size > std::max(stored, maxIntermediateElements))
+      continue;
+    sources[result] = stored;
+    // A kernel computes a splat or an iota for less than it would pay to load it.
+    bool isCheap = isa<graph::SplatOp, graph::IotaOp>(op);
+    // A small broadcast is still better left as a view: a tile then loads each element once.
+    if (!isCheap && size <= (isa<graph::ViewOp>(op) ? stored : std::max(stored, smallElements)))
+      weights.insert(result);
+  }
+}
+
+} // namespace corbel

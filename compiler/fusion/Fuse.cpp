@@ -1,0 +1,141 @@
+// Outlines each group of operations as a function, and merges the identical ones.
+
+#include "compiler/Passes.h"
+#include "compiler/fusion/Groups.h"
+#include "compiler/fusion/Kernels.h"
+#include "dialects/tile/Tile.h"
+
+using namespace mlir;
+
+namespace corbel {
+
+#define GEN_PASS_DEF_FUSE
+#include "compiler/Passes.h.inc"
+
+SmallVector<StringRef> nodeNames(Location location) {
+  llvm::SetVector<StringRef, SmallVector<StringRef>> names;
+  location->walk([&](Location part) {
+    if (auto named = dyn_cast<NameLoc>(part))
+      names.insert(named.getName());
+    return WalkResult::advance();
+  });
+  return names.takeVector();
+}
+
+namespace {
+
+using namespace graph;
+
+StringRef kindOf(const Group &group) {
+  const auto *anchor = llvm::find_if(group, isAnchor);
+  if (anchor == group.end()) {
+    if (llvm::any_of(group, llvm::IsaPred<GatherOp>))
+      return "gather";
+    return llvm::any_of(group, llvm::IsaPred<MapOp>) ? "elementwise" : "copy";
+  }
+  if (auto conv = dyn_cast<ConvOp>(*anchor))
+    return conv.isDepthwise() ? "depthwise" : "convolution";
+  return (*anchor)->getName().stripDialect();
+}
+
+/// Names the group's nodes, but not those of a free operation that it merely shares.
+Location locationOf(const Group &group) {
+  SmallVector<Location> parts;
+  for (Operation *op : group)
+    if (op == group.back() || !isa<ViewOp, SplatOp, IotaOp>(op))
+      parts.push_back(op->getLoc());
+  return FusedLoc::get(group.back()->getContext(), parts);
+}
+
+ArrayAttr faultsOf(const Group &group) {
+  Builder b(group.back()->getContext());
+  SmallVector<Attribute> messages;
+  for (Operation *op : group)
+    if (auto gather = dyn_cast<GatherOp>(op)) {
+      auto sizes = permute(shapeOf(gather.getSource()), gather.getAxes());
+      messages.push_back(b.getStringAttr(
+          llvm::formatv("node \"{0}\": an index is out of range for a size of {1:$[ × ]}",
+                        llvm::join(nodeNames(op->getLoc()), ", "),
+                        llvm::make_range(sizes.begin(), sizes.end()))));
+    }
+  return b.getArrayAttr(messages);
+}
+
+class Outliner {
+public:
+  explicit Outliner(ModuleOp module) : module(module) {}
+
+  /// Builds a call to a function that computes the group.
+  func::CallOp outline(const Group &group) {
+    llvm::SetVector<Value> operands;
+    for (Operation *op : group)
+      for (Value operand : op->getOperands())
+        if (!llvm::is_contained(group, operand.getDefiningOp()))
+          operands.insert(operand);
+
+    OpBuilder b(group.back());
+    func::FuncOp kernel = intern(build(group, operands.getArrayRef()));
+    auto call = func::CallOp::create(b, locationOf(group), kernel, operands.getArrayRef());
+    if (ArrayAttr faults = faultsOf(group); !faults.empty())
+      call->setAttr(faultsAttribute, faults);
+    return call;
+  }
+
+private:
+  static OwningOpRef<func::FuncOp> build(const Group &group, ValueRange operands) {
+    Operation *root = group.back();
+    OpBuilder b(root->getContext());
+    auto kernel =
+        func::FuncOp::create(root->getLoc(), kindOf(group),
+                             b.getFunctionType(operands.getTypes(), root->getResultTypes()));
+    kernel.setPrivate();
+    kernel->setAttr(tile::kindAttribute, b.getStringAttr(kindOf(group)));
+    b.setInsertionPointToEnd(kernel.addEntryBlock());
+    IRMapping mapping;
+    mapping.map(operands, kernel.getArguments());
+    for (Operation *op : group)
+      b.clone(*op, mapping);
+    func::ReturnOp::create(b, root->getLoc(), mapping.lookup(root->getResult(0)));
+    return kernel;
+  }
+
+  /// Two kernels are the same if they print the same, as locations are not printed.
+  func::FuncOp intern(OwningOpRef<func::FuncOp> kernel) {
+    std::string text;
+    llvm::raw_string_ostream os(text);
+    kernel->print(os, OpPrintingFlags().assumeVerified().useLocalScope());
+    func::FuncOp &known = kernels[text];
+    if (!known) {
+      known = kernel.release();
+      known.setName((known.getName() + "_" + Twine(kernels.size() - 1)).str());
+      module.push_back(known);
+    }
+    return known;
+  }
+
+  ModuleOp module;
+  llvm::StringMap<func::FuncOp> kernels;
+};
+
+struct Fuse : impl::FuseBase<Fuse> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    Outliner outliner(getOperation());
+    for (auto entry : llvm::to_vector(getOperation().getOps<func::FuncOp>())) {
+      Block &body = entry.front();
+      // Every call is built before any is used, so that all groups still see the graph as it was.
+      SmallVector<std::pair<Operation *, func::CallOp>> calls;
+      for (const Group &group : formGroups(body, Weights(body), !separate))
+        calls.emplace_back(group.back(), outliner.outline(group));
+      for (auto [root, call] : calls)
+        root->replaceAllUsesWith(call);
+      for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
+        if (op.getNumResults() == 1 && op.use_empty())
+          op.erase();
+    }
+  }
+};
+
+} // namespace
+} // namespace corbel

@@ -1,0 +1,131 @@
+// Groups grow from their roots towards the inputs. An operation joins its readers' group if they
+// all want it at the same index and do not want any element twice: then fusing saves a store and a
+// load, and repeats no work. Anything else is stored, as the root of a new group.
+
+#include "compiler/fusion/Groups.h"
+
+using namespace mlir;
+
+namespace corbel {
+namespace {
+
+using namespace graph;
+
+/// Bounds a kernel's compile time, and the depth to which tiling recurses.
+constexpr size_t maxGroupSize = 96;
+/// A fused concat evaluates all of its inputs for every element.
+constexpr size_t maxFusedConcatInputs = 2;
+
+/// How a kernel reads a tensor, from best to worst.
+enum class Access : uint8_t {
+  Aligned,  ///< Each element once, in any order that its producer likes.
+  Once,     ///< Each element at most once, at an index that the reader chooses.
+  Repeated, ///< Some elements many times.
+};
+
+struct Demand {
+  unsigned group;
+  /// Two demands with the same path are for the same index. It is null at the root's own index, and
+  /// else the operand at which the index last changed.
+  OpOperand *path;
+  Access access;
+
+  bool operator==(const Demand &) const = default;
+};
+
+bool isFree(Operation *op) { return isa<ViewOp, SplatOp, IotaOp>(op); }
+
+/// How an operation that does not just pass its index on reads an operand.
+Access accessTo(OpOperand &operand) {
+  Operation *op = operand.getOwner();
+  if (auto view = dyn_cast<ViewOp>(op))
+    return isLessEqual(view.getType().getNumElements(),
+                       view.getSource().getType().getNumElements()) == Answer::Yes
+               ? Access::Once
+               : Access::Repeated;
+  bool isOnce = isa<PadOp, ConcatOp, ReduceOp>(op) ||
+                (isa<GatherOp>(op) && operand.getOperandNumber() > 0) ||
+                (isa<AttentionOp>(op) && operand.getOperandNumber() > 2);
+  return isOnce ? Access::Once : Access::Repeated;
+}
+
+class Grouper {
+public:
+  Grouper(const Weights &weights, bool fuse) : weights(weights), fuse(fuse) {}
+
+  SmallVector<Group> run(Block &block) {
+    llvm::DenseSet<Value> results(llvm::from_range, block.getTerminator()->getOperands());
+    for (Operation &op : llvm::reverse(block)) {
+      if (op.getNumResults() != 1 || weights.contains(op.getResult(0)))
+        continue;
+      SmallVector<Demand, 2> wanted = demands.lookup(op.getResult(0));
+      bool isResult = results.contains(op.getResult(0));
+      bool joins =
+          fuse && (isFree(&op) ? llvm::all_of(wanted, [&](Demand d) { return hasRoom(d); })
+                               : !isResult && wanted.size() == 1 && canJoin(&op, wanted[0]));
+      if (joins)
+        for (Demand demand : wanted)
+          add(&op, demand);
+      if (isResult || (!joins && !wanted.empty())) {
+        groups.emplace_back();
+        add(&op, {unsigned(groups.size() - 1), nullptr, Access::Aligned});
+      }
+    }
+    for (Group &group : groups)
+      std::ranges::reverse(group);
+    std::ranges::reverse(groups);
+    return std::move(groups);
+  }
+
+private:
+  bool hasRoom(Demand demand) const { return groups[demand.group].size() < maxGroupSize; }
+
+  bool canJoin(Operation *op, Demand demand) const {
+    if (!hasRoom(demand) || isa<PackOp>(op))
+      return false;
+    if (isAnchor(op))
+      return demand.access == Access::Aligned && llvm::none_of(groups[demand.group], isAnchor);
+    if (isa<ConcatOp>(op) && op->getNumOperands() > maxFusedConcatInputs)
+      return false;
+    return demand.access != Access::Repeated;
+  }
+
+  /// Whether `op` is a view that its kernel can apply, inverted, as it stores.
+  bool becomesStoreMap(Operation *op, Demand demand) const {
+    auto view = dyn_cast<ViewOp>(op);
+    const Group &group = groups[demand.group];
+    bool isLast = group.front() == op ||
+                  (isa<PackOp>(group.front()) && group.front()->getOperand(0) == op->getResult(0));
+    return view && isLast && invertMap(view.getMap(), shapeOf(view.getSource()), shapeOf(view));
+  }
+
+  void add(Operation *op, Demand demand) {
+    if (Group &group = groups[demand.group]; group.empty() || group.back() != op)
+      group.push_back(op);
+    bool passesIndexOn = isa<MapOp, PackOp>(op) || becomesStoreMap(op, demand);
+    for (OpOperand &operand : op->getOpOperands()) {
+      Demand next = demand;
+      if (!passesIndexOn)
+        next = {demand.group, &operand, std::max(demand.access, accessTo(operand))};
+      // A view that is wanted at two indices wants its source at two, under one path.
+      if (isFree(op) && demands.lookup(op->getResult(0)).size() > 1)
+        next.access = Access::Repeated;
+      if (auto &list = demands[operand.get()]; !llvm::is_contained(list, next))
+        list.push_back(next);
+    }
+  }
+
+  const Weights &weights;
+  bool fuse;
+  /// Both the list and each group are backwards until the end.
+  SmallVector<Group> groups;
+  DenseMap<Value, SmallVector<Demand, 2>> demands;
+};
+
+} // namespace
+
+SmallVector<Group> formGroups(Block &block, const Weights &weights, bool fuse) {
+  return Grouper(weights, fuse).run(block);
+}
+
+} // namespace corbel

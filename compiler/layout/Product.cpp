@@ -1,0 +1,112 @@
+// Matrix products and convolutions, seen as one thing.
+
+#include "compiler/layout/Product.h"
+
+#include "dialects/graph/Views.h"
+
+using namespace mlir;
+
+namespace corbel {
+
+using namespace graph;
+
+Type computedType(Type stored) {
+  unsigned width = stored.getIntOrFloatBitWidth();
+  if (isa<IntegerType>(stored))
+    return IntegerType::get(stored.getContext(), width);
+  return width < 32 ? Float32Type::get(stored.getContext()) : stored;
+}
+
+Value paddedInput(OpBuilder &builder, ConvOp conv) {
+  TensorType input = conv.getInput().getType();
+  Shape shape(input.getShape());
+  Index low(shape.size(), 0);
+  bool readsPadding = false;
+  for (auto [axis, before] : llvm::enumerate(conv.getLow())) {
+    Expr last = (shapeOf(conv)[axis + 1] - 1) * conv.getStrides()[axis] +
+                (shapeOf(conv.getFilter())[axis] - 1) * conv.getDilations()[axis];
+    readsPadding |= before != 0 || isLess(last, shape[axis + 1]) != Answer::Yes;
+    low[axis + 1] = before;
+    shape[axis + 1] = max(last + 1, 0);
+  }
+  if (!readsPadding)
+    return conv.getInput();
+  return PadOp::create(builder, conv.getLoc(), input.with(shape), conv.getInput(), low,
+                       numberOf(input.getElementType(), 0));
+}
+
+std::optional<Product> Product::match(Operation *op) {
+  if (auto matmul = dyn_cast<MatMulOp>(op)) {
+    ShapeRef result = shapeOf(matmul).drop_back();
+    // With one right side for the whole batch, the batch is just more rows.
+    size_t batchRank = rankOf(matmul.getRhs()) - 2;
+    ShapeRef batch = result.take_front(batchRank), rows = result.drop_front(batchRank);
+    return Product{op,
+                   product(batch),
+                   product(rows),
+                   shapeOf(matmul).back(),
+                   {shapeOf(matmul.getLhs()).back()},
+                   batch,
+                   rows};
+  }
+  auto conv = dyn_cast<ConvOp>(op);
+  if (!conv || conv.isDepthwise())
+    return std::nullopt;
+  auto groups = int64_t(conv.getGroups());
+  ShapeRef pixels = shapeOf(conv).drop_back(), filter = shapeOf(conv.getFilter());
+  return Product{
+      op, groups, product(pixels), floorDiv(filter.back(), groups), Shape(filter.drop_back()),
+      {}, pixels};
+}
+
+Workload Product::workload() const {
+  return {
+      Workload::Kind::Product, computedType(elementTypeOf(op->getResult(0))), batch, rows, columns,
+      product(depth)};
+}
+
+Value Product::lhs(OpBuilder &builder) const {
+  Shape shape{batch, rows};
+  llvm::append_range(shape, depth);
+  auto conv = dyn_cast<ConvOp>(op);
+  if (!conv)
+    return reshape(builder, op->getLoc(), op->getOperand(0), shape);
+
+  Index index = identityMap(shape), map = delinearize(index[1], rowShape);
+  for (auto [axis, stride] : llvm::enumerate(conv.getStrides()))
+    map[axis + 1] = map[axis + 1] * stride + index[axis + 2] * conv.getDilations()[axis];
+  map.push_back(index.front() * depth.back() + index.back());
+  return view(builder, op->getLoc(), paddedInput(builder, conv), shape, map);
+}
+
+Value Product::rhs(OpBuilder &builder) const {
+  Shape shape{batch};
+  llvm::append_range(shape, depth);
+  shape.push_back(columns);
+  if (isa<MatMulOp>(op))
+    return reshape(builder, op->getLoc(), op->getOperand(1), shape);
+
+  Index index = identityMap(shape), map(llvm::drop_begin(index));
+  map.back() += index.front() * columns;
+  return view(builder, op->getLoc(), op->getOperand(1), shape, map);
+}
+
+Index Product::positionInRhs(IndexRef index) const {
+  Index position(index.take_back(depth.size() + 1));
+  if (isa<MatMulOp>(op)) {
+    position.insert(position.begin(), linearize(index.drop_back(2), batchShape));
+    return position;
+  }
+  position.insert(position.begin(), floorDiv(index.back(), columns));
+  position.back() = mod(index.back(), columns);
+  return position;
+}
+
+Index Product::resultIndex(Expr batchIndex, Expr row, Expr column) const {
+  Index index = delinearize(batchIndex, batchShape);
+  llvm::append_range(index, delinearize(row, rowShape));
+  index.push_back(isa<ConvOp>(op) ? batchIndex * columns + column : column);
+  return index;
+}
+
+} // namespace corbel

@@ -1,0 +1,44 @@
+// Matrix products and convolutions, seen as one thing.
+
+#pragma once
+
+#include "compiler/tiling/Schedule.h"
+#include "dialects/graph/Graph.h"
+
+namespace corbel {
+
+/// `batch` products of [rows × depth] by [depth × columns]. A convolution's groups are the batch,
+/// its pixels the rows, and its taps and input channels the depth.
+class Product {
+public:
+  /// Nothing for other operations, among them a depthwise convolution, which is a stencil.
+  static std::optional<Product> match(mlir::Operation *op);
+
+  Workload workload() const;
+
+  /// Builds the left operand as [batch, rows, depth...]. No data moves: this is a view, over a pad
+  /// if the convolution has padding.
+  mlir::Value lhs(mlir::OpBuilder &builder) const;
+  /// Builds the right operand as [batch, depth..., columns].
+  mlir::Value rhs(mlir::OpBuilder &builder) const;
+
+  /// Where an element of the operation's own right operand is in `rhs()`.
+  Index positionInRhs(IndexRef index) const;
+  /// Where a result is in the operation's own.
+  Index resultIndex(Expr batchIndex, Expr row, Expr column) const;
+
+  mlir::Operation *op;
+  Expr batch, rows, columns;
+  Shape depth;
+  /// The dimensions of the result that make up the batch and the rows.
+  ShapeRef batchShape, rowShape;
+};
+
+/// The convolution's input with its padding added, and cropped to what is read. Position
+/// `i * strides + k * dilations` of it is what the convolution reads for result `i` and tap `k`.
+mlir::Value paddedInput(mlir::OpBuilder &builder, graph::ConvOp conv);
+
+/// The type in which values of `stored` are computed: signless, and 16-bit floats as f32.
+mlir::Type computedType(mlir::Type stored);
+
+} // namespace corbel

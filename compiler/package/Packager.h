@@ -1,0 +1,44 @@
+// Writes planned modules, one for each target, as the variants of an artifact.
+
+#pragma once
+
+#include "compiler/Target.h"
+#include "compiler/package/ArtifactWriter.h"
+#include "compiler/package/ShapeProgram.h"
+#include "dialects/plan/Plan.h"
+
+namespace corbel {
+
+/// Told what is being done and how far it is, from any thread.
+using ProgressReport = std::function<void(llvm::StringRef activity, size_t done, size_t total)>;
+
+/// Copies the module's kernels into a module of their own, and has the target compile them.
+llvm::Expected<Code> generateCode(mlir::ModuleOp module, const Target &target, CodeForm form,
+                                  const ProgressReport &progress);
+
+class Packager {
+public:
+  /// Nothing appears at `path` until `finish` succeeds.
+  Packager(const std::string &path, ProgressReport progress);
+
+  /// Fails if the file cannot be written, which is known from the start for a bad path.
+  llvm::Error status() const;
+
+  /// Every module must have the same signature and requirements.
+  llvm::Error addVariant(mlir::ModuleOp module, const Target &target);
+  llvm::Error finish();
+
+private:
+  void describe(mlir::ModuleOp module, plan::EntryOp entry);
+  llvm::Error addBuffers(plan::EntryOp entry, artifact::PlanT &plan,
+                         llvm::DenseMap<mlir::Value, uint32_t> &numbers);
+  artifact::LaunchT convertLaunch(plan::LaunchOp op, mlir::func::FuncOp kernel);
+
+  ArtifactWriter writer;
+  ProgressReport progress;
+  artifact::ArtifactT table;
+  artifact::EntryPointT &signature;
+  ShapeProgram shapes;
+};
+
+} // namespace corbel

@@ -1,0 +1,189 @@
+// Computes a tile of any tensor of a kernel, from its index.
+
+#include "compiler/tiling/Emitter.h"
+
+#include "compiler/tiling/Elementwise.h"
+#include "compiler/tiling/PlainAnchors.h"
+
+using namespace mlir;
+
+namespace corbel {
+
+using namespace graph;
+
+Site Site::guardedBy(IndexRef more) const {
+  Index all = guards;
+  llvm::append_range(all, more);
+  return {sizes, tile::simplifyConditions(all)};
+}
+
+/// The argument that `tensor` is or views, and the offset into it.
+static std::optional<std::pair<BlockArgument, Expr>> locate(Value tensor) {
+  auto view = tensor.getDefiningOp<ViewOp>();
+  auto argument = dyn_cast<BlockArgument>(view ? view.getSource() : tensor);
+  if (!argument)
+    return std::nullopt;
+  ShapeRef shape = shapeOf(argument);
+  return {{argument, linearize(view ? Index(view.getMap()) : identityMap(shape), shape)}};
+}
+
+std::optional<Address> Emitter::addressOf(Value tensor) const {
+  auto place = locate(tensor);
+  if (!place)
+    return std::nullopt;
+  auto [argument, offset] = *place;
+  return Address{buffers[argument.getArgNumber()], offset, typeOf(argument).getNumElements()};
+}
+
+Value Emitter::emit(Value tensor, IndexRef index, const Site &site) {
+  if (Value tile = bound.lookup(tensor))
+    return tile;
+  for (const Known &entry : known.lookup(tensor))
+    if (IndexRef(entry.index) == index && entry.guards == site.guards &&
+        tile::sizesOf(entry.tile) == site.sizes)
+      return entry.tile;
+  Value tile = compute(tensor, index, site);
+  known[tensor].push_back({Index(index), site.guards, tile});
+  return tile;
+}
+
+Value Emitter::compute(Value tensor, IndexRef index, const Site &site) {
+  if (std::optional<Address> address = addressOf(tensor))
+    return fromStored(b, load(*address, index, site), elementTypeOf(tensor));
+  return TypeSwitch<Operation *, Value>(tensor.getDefiningOp())
+      .Case([&](SplatOp op) { return emitNumber(b, op.getValue(), site.sizes); })
+      .Case([&](IotaOp op) {
+        Value value = b.index(recombine(op.getValue().at(index)), site.sizes);
+        return arith::IndexCastOp::create(b, tile::typeOf(site.sizes, b.getI64Type()), value);
+      })
+      .Case([&](ViewOp op) { return emit(op.getSource(), applyMap(op.getMap(), index), site); })
+      .Case([&](PackOp op) { return emit(op.getSource(), index, site); })
+      .Case<MapOp, PadOp, ConcatOp, GatherOp>([&](auto op) { return emitOp(op, index, site); })
+      .Default([&](Operation *op) { return emitPlainAnchor(b, *this, op, index, site); });
+}
+
+Value Emitter::load(const Address &address, IndexRef index, const Site &site) {
+  Expr offset = recombine(address.offset.at(index));
+  // Guards only keep the load in bounds, so it needs no more of them than that takes.
+  if (address.size == 0)
+    return b.number(0, getElementTypeOrSelf(address.buffer), site.sizes);
+  if (site.guards.empty() || tile::simplifyConditions(within(offset, address.size)).empty())
+    return b.load(address.buffer, offset, {}, site.sizes);
+  Index guards = site.guards;
+  for (auto [axis, size] : llvm::enumerate(site.sizes)) {
+    Expr lane = Expr::lane(axis, size);
+    if (offset.dependsOn(lane))
+      continue;
+    // All lanes read one element, which is in bounds if any of them wants it.
+    for (Expr &guard : guards)
+      if (auto stride = guard.strideAlong(lane); stride && stride->isConstant())
+        guard = guard.substitute(lane, stride->offset() < 0 ? 0 : size - 1);
+  }
+  return b.load(address.buffer, offset, guards, site.sizes);
+}
+
+Value Emitter::emitOp(MapOp op, IndexRef index, const Site &site) {
+  auto operands =
+      llvm::map_to_vector(op.getInputs(), [&](Value input) { return emit(input, index, site); });
+  Type element = elementTypeOf(op.getInputs().back());
+  if (op.getKind() == MapKind::Cast)
+    return emitCast(b, operands[0], element, elementTypeOf(op));
+  return emitMap(b, op.getKind(), element, operands);
+}
+
+Value Emitter::emitWithin(Value source, IndexRef index, IndexRef inside, const Site &site,
+                          Value otherwise) {
+  return b.where(inside, emit(source, index, site.guardedBy(inside)), otherwise);
+}
+
+Value Emitter::emitOp(PadOp op, IndexRef index, const Site &site) {
+  Index shifted, inside;
+  for (auto [position, low, from, to] :
+       llvm::zip(index, op.getLow(), shapeOf(op.getSource()), shapeOf(op))) {
+    shifted.push_back(position - low);
+    if (!isNonNegative(-low))
+      inside.push_back(position - low);
+    if (!isNonNegative(from + low - to))
+      inside.push_back(from - 1 - (position - low));
+  }
+  return emitWithin(op.getSource(), shifted, inside, site, emitNumber(b, op.getFill(), site.sizes));
+}
+
+Value Emitter::emitOp(ConcatOp op, IndexRef index, const Site &site) {
+  Value result = emitNumber(b, numberOf(elementTypeOf(op), 0), site.sizes);
+  Index shifted(index);
+  Expr &position = shifted[op.getAxis()];
+  for (Value input : op.getInputs()) {
+    Expr size = shapeOf(input)[op.getAxis()];
+    result = emitWithin(input, shifted, within(position, size), site, result);
+    position = position - size;
+  }
+  return result;
+}
+
+Value Emitter::emitOp(GatherOp op, IndexRef index, const Site &site) {
+  using arith::CmpIPredicate;
+  auto gathers = op->getBlock()->getOps<GatherOp>();
+  auto fault = uint32_t(std::distance(gathers.begin(), llvm::find(gathers, op)) + 1);
+
+  Index gathered, nonEmpty;
+  for (auto [indices, axis] : llvm::zip(op.getIndices(), op.getAxes())) {
+    Expr size = shapeOf(op.getSource())[axis];
+    Type wide = tile::typeOf(site.sizes, b.getI64Type()),
+         indexTile = tile::typeOf(site.sizes, b.getIndexType());
+    // Checked in 64 bits, as an index may be narrower.
+    Value given = emitCast(b, emit(indices, index, site), elementTypeOf(indices), b.getI64Type());
+    Value zero = b.numberLike(0, given),
+          limit = arith::IndexCastOp::create(b, wide, b.index(size, site.sizes));
+    Value fromEnd = arith::CmpIOp::create(b, CmpIPredicate::slt, given, zero);
+    Value wrapped =
+        arith::SelectOp::create(b, fromEnd, arith::AddIOp::create(b, given, limit), given);
+    Value isOutside = arith::CmpIOp::create(b, CmpIPredicate::uge, wrapped, limit);
+    tile::FaultOp::create(b, b.where(site.guards, isOutside, b.numberLike(0, isOutside)), fault);
+
+    Value safe = arith::SelectOp::create(b, isOutside, zero, wrapped);
+    gathered.push_back(b.declare(arith::IndexCastOp::create(b, indexTile, safe), max(size, 1)));
+    nonEmpty.push_back(size - 1);
+  }
+  return emit(op.getSource(),
+              corbel::interleave(op.getAxes(), gathered, applyMap(op.getMap(), index)),
+              site.guardedBy(nonEmpty));
+}
+
+static void collectAccesses(Value tensor, IndexRef index, DenseSet<Value> &seen, Index &accesses) {
+  if (!seen.insert(tensor).second)
+    return;
+  if (auto place = locate(tensor))
+    return accesses.push_back(recombine(place->second.at(index)));
+  Operation *op = tensor.getDefiningOp();
+  Index operandIndex(index);
+  ValueRange operands = isAnchor(op) ? ValueRange() : op->getOperands();
+  TypeSwitch<Operation *>(op)
+      .Case([&](IotaOp iota) { accesses.push_back(iota.getValue().at(index)); })
+      .Case([&](ViewOp view) { operandIndex = applyMap(view.getMap(), index); })
+      .Case([&](ConcatOp concat) { accesses.push_back(index[concat.getAxis()]); })
+      .Case([&](PadOp pad) {
+        for (auto [axis, low] : llvm::enumerate(pad.getLow()))
+          if (low != 0 || shapeOf(pad)[axis] != shapeOf(pad.getSource())[axis])
+            accesses.push_back(index[axis]);
+      })
+      .Case([&](GatherOp gather) {
+        Index unknown(gather.getAxes().size(), 0);
+        collectAccesses(
+            gather.getSource(),
+            corbel::interleave(gather.getAxes(), unknown, applyMap(gather.getMap(), index)), seen,
+            accesses);
+        operands = gather.getIndices();
+      });
+  for (Value operand : operands)
+    collectAccesses(operand, operandIndex, seen, accesses);
+}
+
+Index accessesOf(Value tensor, IndexRef index) {
+  DenseSet<Value> seen;
+  Index accesses;
+  collectAccesses(tensor, index, seen, accesses);
+  return accesses;
+}
+
+} // namespace corbel

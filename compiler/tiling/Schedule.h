@@ -1,0 +1,54 @@
+// The question that tiling puts to a target's cost model, and the answer.
+
+#pragma once
+
+#include "dialects/symbolic/Expr.h"
+
+#include "mlir/IR/Types.h"
+
+namespace corbel {
+
+/// A kernel, reduced to `batch` independent problems of `rows` × `columns` results.
+struct Workload {
+  enum class Kind : uint8_t {
+    Plain,       ///< Any kernel, with no tuning wanted.
+    Pointwise,   ///< Each result is computed from a few loads along the columns.
+    Transpose,   ///< The same, but some loads are contiguous along the rows.
+    Stencil,     ///< Each result combines `depth` taps, some of which neighbouring rows share.
+    AlongRows,   ///< Each row is swept and combined: a sum, a norm, a softmax.
+    DownColumns, ///< Each column is.
+    Product,     ///< [rows × depth] × [depth × columns]
+    Attention,   ///< `rows` queries and `columns` keys of `depth` elements, and values of `width`.
+  };
+
+  Kind kind;
+  mlir::Type element; ///< As it is computed, not as it is stored.
+  Expr batch = 1, rows = 1, columns = 1, depth = 1, width = 1;
+  /// Roughly how many instructions the fused elementwise work takes for each result.
+  int64_t elementwiseCost = 0;
+};
+
+/// How to cut a workload into tiles, and tiles into work items.
+struct Schedule {
+  /// The tile. A product or attention multiplies [rows × depth] by [depth × columns] at a time.
+  int64_t rows = 1, columns = 1, depth = 1;
+  /// A work item's share, in tiles. For attention, `blockColumns` is the keys taken at a time.
+  int64_t blockRows = 1, blockColumns = 1;
+  /// A product visits this many tiles of rows, at most, before it moves to the next columns.
+  int64_t bandRows = INT32_MAX;
+};
+
+/// What a target prefers, whatever the sizes.
+struct TilingStyle {
+  /// Columns in the narrowest tile worth having: a register's lanes, in bytes. Zero says that tiles
+  /// keep their size at the edges of a tensor, under a mask. Otherwise edges get loops of their own
+  /// and the rest needs no masks.
+  int64_t edgeBytes = 0;
+  /// Whether loads go through caches. Operands are then laid out for streaming: padding is stored,
+  /// weights are prefetched, and what a dot reads many times is first copied to scratch.
+  bool hasCaches = false;
+
+  bool peelsEdges() const { return edgeBytes != 0; }
+};
+
+} // namespace corbel

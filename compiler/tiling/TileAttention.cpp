@@ -1,0 +1,265 @@
+// Tiles attention with an online softmax, so that no queries × keys matrix exists. A work item is
+// a block of queries of one head:
+//
+//   for each block of keys:
+//     copy its keys, transposed, and its values to scratch         (where loads go through caches)
+//     for each tile of queries:
+//       scores = queries × keys
+//       raise the running maximum; weights = exp(scores - maximum); update the running sum
+//       output = output × exp(old maximum - maximum) + weights × values
+//   store output / sum
+
+#include "compiler/tiling/Elementwise.h"
+#include "compiler/tiling/Kernel.h"
+
+using namespace mlir;
+
+namespace corbel {
+namespace {
+
+using namespace graph;
+using tile::columnAxis;
+using tile::rowAxis;
+
+/// A matrix in scratch, stored as panels of columns.
+struct Panels {
+  Value buffer;
+  int64_t rows = 0, width = 0;
+
+  Expr offset(const Span &down, const Span &across) const {
+    return (floorDiv(across.position, width) * rows + down.position) * width +
+           mod(across.position, width);
+  }
+};
+
+class AttentionTiling {
+public:
+  AttentionTiling(Kernel &kernel, AttentionOp op)
+      : kernel(kernel), b(kernel.b), op(op), batchShape(shapeOf(op).drop_back(2)),
+        queries(op.getType().getSize(-2)), keys(op.getKey().getType().getSize(-2)),
+        depth(op.getKey().getType().getSize(-1).offset()), width(op.getType().getSize(-1).offset()),
+        s(kernel.choose({Workload::Kind::Attention, kernel.element, product(batchShape), queries,
+                         keys, depth, width})),
+        blockQueries(s.blockRows * s.rows), blockKeys(s.blockColumns * s.columns),
+        lanes(kernel.style.peelsEdges() ? kernel.granule(columnAxis) : s.columns) {
+    if (kernel.style.hasCaches) {
+      keyPanels = allocate(depth, blockKeys, s.columns);
+      valuePanels = allocate(blockKeys, width, s.columns);
+    }
+    scores = allocate(s.rows, blockKeys, blockKeys);
+    output = allocate(blockQueries, width, paddedWidth());
+    maxima = allocate(blockQueries, 1, 1);
+    sums = allocate(blockQueries, 1, 1);
+  }
+
+  void run() {
+    Index item = b.grid({product(batchShape), ceilDiv(queries, blockQueries)});
+    head = delinearize(item[0], batchShape);
+    firstQuery = item[1] * blockQueries;
+    Expr ownQueries = min(queries - firstQuery, blockQueries);
+    auto forQueryTiles = [&](function_ref<void(const Span &)> body) {
+      b.loop(ceilDiv(ownQueries, s.rows), [&](Expr i) { body({rowAxis, i * s.rows, s.rows}); });
+    };
+
+    forQueryTiles([&](const Span &rows) { clear(rows); });
+    b.loop(ceilDiv(keys, blockKeys), [&](Expr block) {
+      firstKey = block * blockKeys;
+      ownKeys = mod(keys, blockKeys) == 0 ? blockKeys : min(keys - firstKey, blockKeys);
+      if (kernel.style.hasCaches)
+        stageKeysAndValues();
+      forQueryTiles([&](const Span &rows) {
+        b.barrier();
+        score(rows);
+        b.barrier();
+        Value decay = weigh(rows);
+        b.barrier();
+        gather(rows, decay);
+      });
+    });
+    b.barrier();
+    finish(ownQueries);
+  }
+
+private:
+  int64_t paddedWidth() const { return int64_t(llvm::alignTo(width, s.columns)); }
+
+  Panels allocate(int64_t rows, int64_t columns, int64_t panelWidth) {
+    return {b.scratch(rows * int64_t(llvm::alignTo(columns, panelWidth)), kernel.element), rows,
+            panelWidth};
+  }
+
+  Value load(const Panels &matrix, const Span &down, const Span &across) {
+    return b.load(matrix.buffer, matrix.offset(down, across), {}, {down.size, across.size});
+  }
+  void store(Value tile, const Panels &matrix, const Span &down, const Span &across) {
+    b.store(tile, matrix.buffer, matrix.offset(down, across));
+  }
+  /// The one column of a statistic.
+  static Span only() { return {columnAxis, 0, 1}; }
+
+  Value read(Value tensor, Expr row, Expr column, const Site &site) {
+    Index index = head;
+    index.append({row, column});
+    return kernel.emitter().emit(tensor, index, site);
+  }
+  /// Rows past the last query repeat it, and are never stored.
+  Expr query(const Span &rows) const { return min(firstQuery + rows.position, queries - 1); }
+
+  /// `y` may be a statistic, which is stretched to the tile.
+  Value apply(MapKind kind, Value x, Value y) {
+    return emitMap(b, kind, kernel.element, {x, b.broadcast(y, tile::sizesOf(x))});
+  }
+  Value zeroOutside(const Span &span, Value tile) {
+    return b.where(span.guards, tile, b.numberLike(0, tile));
+  }
+
+  Value readKeys(const Span &down, const Span &across) {
+    // Keys past the end repeat the last, so that whole rows of the source can be loaded.
+    Expr key = firstKey + across.position;
+    Site site{{down.size, across.size}, down.guards};
+    return zeroOutside(down, read(op.getKey(), across.guards.empty() ? key : min(key, keys - 1),
+                                  down.position, site));
+  }
+  Value readValues(const Span &down, const Span &across) {
+    return zeroOutside(
+        down, read(op.getValue(), firstKey + down.position, across.position, siteOf(down, across)));
+  }
+
+  void stageKeysAndValues() {
+    kernel.forTiles(columnAxis, ownKeys, lanes, {}, [&](const Span &across) {
+      kernel.forTiles(rowAxis, depth, lanes, {}, [&](const Span &down) {
+        store(readKeys(down, across), keyPanels, down, across);
+      });
+    });
+    kernel.forTiles(rowAxis, ownKeys, 1, {}, [&](const Span &down) {
+      kernel.forTiles(columnAxis, width, s.columns, {}, [&](const Span &across) {
+        store(readValues(down, across), valuePanels, down, across);
+      });
+    });
+  }
+
+  void clear(const Span &rows) {
+    store(b.number(-HUGE_VAL, kernel.element, {rows.size, 1}), maxima, rows, only());
+    store(b.number(0, kernel.element, {rows.size, 1}), sums, rows, only());
+    kernel.forTiles(columnAxis, width, s.columns, {}, [&](const Span &columns) {
+      store(b.number(0, kernel.element, {rows.size, columns.size}), output, rows, columns);
+    });
+  }
+
+  void score(const Span &rows) {
+    kernel.forTiles(columnAxis, ownKeys, s.columns, {}, [&](const Span &columns) {
+      Site site = siteOf(rows, columns);
+      Value zero = b.number(0, kernel.element, site.sizes);
+      Value tile = kernel.forDepth(
+          depth, s.depth, zero, [&](const Span &across, const Span &down, Value sum) {
+            Value q = zeroOutside(
+                across, read(op.getQuery(), query(rows), across.position, siteOf(rows, across)));
+            return b.dot(
+                q, keyPanels.buffer ? load(keyPanels, down, columns) : readKeys(down, columns),
+                sum);
+          });
+      auto readScores = [&](Value tensor) {
+        return read(tensor, query(rows), firstKey + columns.position, site);
+      };
+      tile = apply(MapKind::Mul, tile, b.numberLike(op.getScale().convertToDouble(), tile));
+      if (op.getKeep())
+        tile = arith::SelectOp::create(b, readScores(op.getKeep()), tile, zero);
+      if (op.getBias())
+        tile = apply(MapKind::Add, tile, readScores(op.getBias()));
+      store(b.where(columns.guards, tile, b.numberLike(-HUGE_VAL, tile)), scores, local(rows),
+            columns);
+    });
+  }
+
+  /// Turns the scores into weights, and returns the factor by which earlier weights have shrunk.
+  Value weigh(const Span &rows) {
+    auto sweep = [&](Value initial, function_ref<Value(const Span &, Value, Value)> step) {
+      return b.loop(ceilDiv(ownKeys, lanes), initial, [&](Expr i, Value total) {
+        Span columns(columnAxis, i * lanes, lanes);
+        return step(columns, load(scores, local(rows), columns), total);
+      });
+    };
+    // A NaN score may be lost from the maximum, since it makes the sum NaN regardless.
+    Value before = load(maxima, rows, only());
+    Value largest =
+        sweep(b.broadcast(before, {rows.size, lanes}),
+              [&](const Span &, Value x, Value total) { return emitQuickMax(b, x, total); });
+    largest = b.reduce(arith::AtomicRMWKind::maxnumf, largest, columnAxis);
+    // While every key so far is masked, the weights are exp(-inf - 0) and not exp(-inf + inf).
+    Value isEmpty = apply(MapKind::Eq, largest, b.numberLike(-HUGE_VAL, largest));
+    Value shift = arith::SelectOp::create(b, isEmpty, b.numberLike(0, largest), largest);
+
+    Value sum = sweep(b.number(0, kernel.element, {rows.size, lanes}),
+                      [&](const Span &columns, Value x, Value total) {
+                        Value weights = math::ExpOp::create(b, apply(MapKind::Sub, x, shift));
+                        store(weights, scores, local(rows), columns);
+                        return apply(MapKind::Add, total, weights);
+                      });
+    Value decay = math::ExpOp::create(b, apply(MapKind::Sub, before, shift));
+    Value earlier = load(sums, rows, only());
+    sum = b.multiplyAdd(earlier, decay, b.reduce(arith::AtomicRMWKind::addf, sum, columnAxis));
+    store(largest, maxima, rows, only());
+    store(sum, sums, rows, only());
+    return decay;
+  }
+
+  void gather(const Span &rows, Value decay) {
+    kernel.forTiles(columnAxis, width, s.columns, {}, [&](const Span &columns) {
+      Value earlier = apply(MapKind::Mul, load(output, rows, columns), decay);
+      Value total = kernel.forDepth(
+          ownKeys, s.depth, earlier, [&](const Span &across, const Span &down, Value sum) {
+            Value weights = load(scores, local(rows), across);
+            return b.dot(weights,
+                         valuePanels.buffer ? load(valuePanels, down, columns)
+                                            : readValues(down, columns),
+                         sum);
+          });
+      store(total, output, rows, columns);
+    });
+  }
+
+  void finish(Expr ownQueries) {
+    kernel.forTiles(
+        rowAxis, ownQueries, kernel.style.peelsEdges() ? 1 : s.rows, {}, [&](const Span &rows) {
+          Value sum = load(sums, rows, only()), zero = b.numberLike(0, sum);
+          Value scale = apply(MapKind::Div, b.numberLike(1, sum), sum);
+          Value isDefined = op.getZeroUndefined() ? apply(MapKind::Lt, zero, sum)
+                                                  : b.mask(keys - 1, tile::sizesOf(sum));
+          kernel.forTiles(columnAxis, width, s.columns, {}, [&](const Span &columns) {
+            Site site = siteOf(rows, columns);
+            Value tile = apply(MapKind::Mul, load(output, rows, columns), scale);
+            tile = b.createOrFold<arith::SelectOp>(b.broadcast(isDefined, site.sizes), tile,
+                                                   b.numberLike(0, tile));
+            Index index = head;
+            index.append({firstQuery + rows.position, columns.position});
+            kernel.finish(tile, index, site);
+          });
+        });
+  }
+
+  /// The same rows, counted from the tile's first.
+  static Span local(const Span &rows) { return {rowAxis, 0, rows.size}; }
+
+  Kernel &kernel;
+  tile::Builder &b;
+  AttentionOp op;
+  ShapeRef batchShape;
+  Expr queries, keys;
+  int64_t depth, width;
+  Schedule s;
+  int64_t blockQueries, blockKeys;
+  /// The columns that a softmax step takes.
+  int64_t lanes;
+  Panels keyPanels, valuePanels, scores, output, maxima, sums;
+  /// This work item, and the block of keys that is being emitted.
+  Index head;
+  Expr firstQuery, firstKey, ownKeys;
+};
+
+} // namespace
+
+void tileAttention(Kernel &kernel) {
+  AttentionTiling(kernel, cast<AttentionOp>(kernel.anchor)).run();
+}
+
+} // namespace corbel

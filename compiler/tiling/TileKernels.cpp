@@ -1,0 +1,119 @@
+// Replaces each fused function on tensors by a tile program on buffers.
+
+#include "compiler/Passes.h"
+#include "compiler/layout/Product.h"
+#include "compiler/tiling/Elementwise.h"
+#include "compiler/tiling/Kernel.h"
+
+using namespace mlir;
+
+namespace corbel {
+
+#define GEN_PASS_DEF_TILEKERNELS
+#include "compiler/Passes.h.inc"
+
+namespace {
+
+using namespace graph;
+
+/// Multiplications and additions, for profiles.
+Expr flopsOf(Operation *op) {
+  if (op->getNumResults() != 1)
+    return 0;
+  Expr results = typeOf(op->getResult(0)).getNumElements();
+  return TypeSwitch<Operation *, Expr>(op)
+      .Case([&](MatMulOp matmul) { return 2 * results * shapeOf(matmul.getLhs()).back(); })
+      .Case(
+          [&](ConvOp conv) { return 2 * results * product(shapeOf(conv.getFilter()).drop_back()); })
+      .Case([&](WindowOp window) { return results * llvm::product_of(window.getSizes()); })
+      .Case([&](AttentionOp attention) {
+        Expr keys = attention.getKey().getType().getSize(-2);
+        return 2 * keys * (attention.getQuery().getType().getNumElements() + results);
+      })
+      .Case<ReduceOp, SoftmaxOp, NormalizeOp>(
+          [](auto sweep) { return sweep.getSource().getType().getNumElements(); })
+      .Case([&](MapOp) { return results; })
+      .Default(Expr(0));
+}
+
+/// Every symbol that the kernel mentions, by name.
+Index symbolsIn(func::FuncOp kernel) {
+  Index symbols;
+  auto collect = [&](Expr e) {
+    e.forEachVariable([&](const Atom &atom) {
+      if (atom.kind == Atom::Kind::Symbol && !llvm::is_contained(symbols, Expr::of(&atom)))
+        symbols.push_back(Expr::of(&atom));
+    });
+  };
+  kernel.getBody().walk([&](Operation *op) {
+    for (NamedAttribute named : op->getAttrs()) {
+      if (auto one = dyn_cast<ExprAttr>(named.getValue()))
+        collect(one.getValue());
+      else if (auto many = dyn_cast<ExprListAttr>(named.getValue()))
+        llvm::for_each(many.getValue(), collect);
+    }
+  });
+  llvm::sort(symbols, [](Expr a, Expr b) { return compareForms(a, b) < 0; });
+  return symbols;
+}
+
+DictionaryAttr describe(Builder &b, const Schedule &s) {
+  return b.getDictionaryAttr(
+      {b.getNamedAttr("tile", b.getDenseI64ArrayAttr({s.rows, s.columns, s.depth})),
+       b.getNamedAttr("block", b.getDenseI64ArrayAttr({s.blockRows, s.blockColumns}))});
+}
+
+void emitBody(Kernel &kernel, bool plain) {
+  Operation *anchor = kernel.anchor;
+  if (isa_and_nonnull<AttentionOp>(anchor))
+    tileAttention(kernel);
+  else if (isa_and_nonnull<SoftmaxOp, NormalizeOp>(anchor) ||
+           (!plain && isa_and_nonnull<ReduceOp>(anchor)))
+    tileSweeps(kernel);
+  else if (!plain && anchor && Product::match(anchor))
+    tileProduct(kernel);
+  else
+    tilePointwise(kernel, plain);
+}
+
+void tileFunction(func::FuncOp function, const Target &target, bool plain) {
+  OpBuilder b(function);
+  Expr flops = 0;
+  for (Operation &op : function.front())
+    flops += flopsOf(&op);
+
+  Block *source = &function.front(), *body = b.createBlock(&function.getBody(), function.end());
+  for (Type type :
+       llvm::concat<const Type>(function.getArgumentTypes(), function.getResultTypes())) {
+    Type element = storedType(cast<graph::TensorType>(type).getElementType());
+    body->addArgument(MemRefType::get({ShapedType::kDynamic}, element), function.getLoc());
+  }
+  Kernel kernel(function, body, target);
+  if (typeOf(kernel.core).getNumElements() == 0)
+    kernel.b.grid(Expr(0));
+  else
+    emitBody(kernel, plain);
+  func::ReturnOp::create(kernel.b);
+  source->erase();
+
+  function.setFunctionType(b.getFunctionType(body->getArgumentTypes(), {}));
+  function->setAttr(tile::scheduleAttribute, describe(b, kernel.schedule));
+  function->setAttr(tile::flopsAttribute, ExprAttr::get(b.getContext(), flops));
+  function->setAttr(tile::symbolsAttribute, ExprListAttr::get(b.getContext(), symbolsIn(function)));
+}
+
+struct TileKernels : impl::TileKernelsBase<TileKernels> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    std::shared_ptr<const Target> target = createTargetFor(getOperation(), targetName);
+    if (!target)
+      return signalPassFailure();
+    for (auto function : getOperation().getOps<func::FuncOp>())
+      if (tile::isKernel(function))
+        tileFunction(function, *target, plain);
+  }
+};
+
+} // namespace
+} // namespace corbel

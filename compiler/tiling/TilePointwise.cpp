@@ -1,0 +1,126 @@
+// Tiles a kernel whose results are independent: elementwise chains, copies, gathers and stencils.
+//
+//   for each work item: for its tiles of rows: for its tiles of columns: store(emit(result))
+
+#include "compiler/tiling/Kernel.h"
+
+using namespace mlir;
+
+namespace corbel {
+namespace {
+
+using namespace graph;
+using Kind = Workload::Kind;
+
+/// A tensor to compute, and where in the kernel's result its first element goes.
+struct Piece {
+  Value tensor;
+  Index origin;
+  Space space;
+  Schedule schedule;
+
+  Shape grid() const {
+    return {space.extent(space.outer),
+            ceilDiv(space.extent(space.rows), schedule.rows * schedule.blockRows),
+            ceilDiv(space.extent(space.columns), schedule.columns * schedule.blockColumns)};
+  }
+};
+
+/// An axis outside the columns along which some access is contiguous, while it strides across them.
+std::optional<int64_t> transposedAxis(const Space &space, IndexRef accesses) {
+  Index index = identityMap(space.shape);
+  for (int64_t axis : llvm::reverse(space.rows))
+    for (Expr access : accesses) {
+      auto strides = [&](int64_t column) { return access.dependsOn(index[column]); };
+      if (access.strideAlong(index[axis]) == 1 && llvm::any_of(space.columns, strides))
+        return axis;
+    }
+  return std::nullopt;
+}
+
+Expr tapsOf(Operation *stencil) {
+  if (auto window = dyn_cast<WindowOp>(stencil))
+    return llvm::product_of(window.getSizes());
+  return product(shapeOf(stencil->getOperand(1)).drop_back());
+}
+
+Piece plan(Kernel &kernel, Value tensor, Index origin, bool plain) {
+  Space space{shapeOf(tensor)};
+  int64_t rank = rankOf(tensor);
+  Space::Axes all = otherAxes({}, rank);
+  Workload workload{plain ? Kind::Plain : Kind::Pointwise, kernel.element};
+  std::optional<int64_t> rowAxis;
+  if (plain) {
+    space.columns = all;
+  } else if (kernel.anchor && rank >= 2) {
+    workload.kind = Kind::Stencil;
+    workload.depth = tapsOf(kernel.anchor);
+    space.columns = {rank - 1};
+    rowAxis = rank - 2;
+  } else {
+    Index index = identityMap(space.shape), accesses = accessesOf(tensor, index);
+    accesses.push_back(linearize(index, shapeOf(kernel.core)));
+    space.columns = contiguousRun(space.shape, all, accesses);
+    space.rows = otherAxes(space.columns, rank);
+    if ((rowAxis = transposedAxis(space, accesses)))
+      workload.kind = Kind::Transpose;
+  }
+  if (rowAxis) {
+    space.rows = {*rowAxis};
+    space.outer = otherAxes(space.columns, rank);
+    llvm::erase(space.outer, *rowAxis);
+  }
+  workload.batch = space.extent(space.outer);
+  workload.rows = space.extent(space.rows);
+  workload.columns = space.extent(space.columns);
+  return {tensor, std::move(origin), space, kernel.choose(workload)};
+}
+
+void emitItem(Kernel &kernel, const Piece &piece, IndexRef item) {
+  const Space &space = piece.space;
+  const Schedule &schedule = piece.schedule;
+  Share rowShare{item[1], schedule.blockRows}, columnShare{item[2], schedule.blockColumns};
+  kernel.forTiles(
+      tile::rowAxis, space.extent(space.rows), schedule.rows, rowShare, [&](const Span &rows) {
+        kernel.forTiles(tile::columnAxis, space.extent(space.columns), schedule.columns,
+                        columnShare, [&](const Span &columns) {
+                          Index index = space.at(item[0], rows.position, columns.position);
+                          Site site = siteOf(rows, columns);
+                          Value tile = kernel.emitter().emit(piece.tensor, index, site);
+                          for (auto [position, origin] : llvm::zip(index, piece.origin))
+                            position += origin;
+                          kernel.store(tile, index, site);
+                        });
+      });
+}
+
+/// Gives each input of a concatenation work items of its own, which need no masks.
+void tileConcat(Kernel &kernel, ConcatOp concat, bool plain) {
+  std::vector<Piece> pieces;
+  Index origin(rankOf(concat), 0);
+  Expr total = 0;
+  for (Value input : concat.getInputs()) {
+    total += product(pieces.emplace_back(plan(kernel, input, origin, plain)).grid());
+    origin[concat.getAxis()] += shapeOf(input)[concat.getAxis()];
+  }
+  Expr item = kernel.b.grid(total)[0];
+  for (const Piece &piece : pieces) {
+    Expr count = product(piece.grid());
+    kernel.b.when(min(item, count - 1 - item), [&] {
+      Expr own = kernel.b.declare(kernel.b.index(item), count);
+      emitItem(kernel, piece, delinearize(own, piece.grid()));
+    });
+    item = item - count;
+  }
+}
+
+} // namespace
+
+void tilePointwise(Kernel &kernel, bool plain) {
+  if (auto concat = kernel.core.getDefiningOp<ConcatOp>())
+    return tileConcat(kernel, concat, plain);
+  Piece whole = plan(kernel, kernel.core, {}, plain);
+  emitItem(kernel, whole, kernel.b.grid(whole.grid()));
+}
+
+} // namespace corbel

@@ -1,0 +1,10 @@
+// Every target that is built in.
+
+#pragma once
+
+namespace corbel {
+
+/// Call once, before creating a target.
+void registerAllTargets();
+
+} // namespace corbel

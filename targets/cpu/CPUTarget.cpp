@@ -1,0 +1,102 @@
+// The CPU target: its pipeline, run on all kernels in parallel.
+
+#include "targets/cpu/CPUTarget.h"
+
+#include "compiler/Passes.h"
+#include "targets/cpu/MachineCode.h"
+#include "targets/cpu/Passes.h"
+
+#include "mlir/IR/Threading.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Transforms/Passes.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+
+namespace corbel::cpu {
+namespace {
+
+class CPUTarget : public Target {
+public:
+  CPUTarget(const Machine &tilings, const Machine &instructions)
+      : tilings(tilings), instructions(instructions) {}
+
+  StringRef name() const override { return tilings.name; }
+  StringRef driver() const override { return "cpu"; }
+  std::vector<std::string> features() const override { return instructions.features; }
+  TilingStyle style() const override { return tilings.style(); }
+  Schedule schedule(const Workload &workload) const override { return tilings.schedule(workload); }
+
+  llvm::Expected<Code> generate(ModuleOp kernels, CodeForm form,
+                                function_ref<void()> kernelDone) const override {
+    MLIRContext *context = kernels.getContext();
+    registerBuiltinDialectTranslation(*context);
+    registerLLVMDialectTranslation(*context);
+
+    // A module for each kernel, so that they compile independently. Linking needs at least one.
+    auto b = OpBuilder::atBlockEnd(kernels.getBody());
+    SmallVector<ModuleOp> modules;
+    for (auto kernel : llvm::to_vector(kernels.getOps<func::FuncOp>())) {
+      Block *body = modules.emplace_back(ModuleOp::create(b, kernel.getLoc())).getBody();
+      kernel->moveBefore(body, body->end());
+    }
+    if (modules.empty())
+      modules.push_back(ModuleOp::create(b, kernels.getLoc()));
+
+    PassManager passes(context);
+    addLoweringPasses(passes.nest<ModuleOp>());
+    if (failed(passes.run(kernels)))
+      return llvm::createStringError("internal error: a kernel could not be lowered");
+
+    std::vector<std::string> objects(modules.size()), errors(modules.size());
+    parallelFor(context, 0, modules.size(), [&](size_t i) {
+      if (llvm::Error error = compileModule(modules[i], instructions, form).moveInto(objects[i]))
+        errors[i] = llvm::toString(std::move(error));
+      kernelDone();
+    });
+    for (const std::string &error : errors)
+      if (!error.empty())
+        return llvm::createStringError(error);
+    if (form != CodeForm::Loadable)
+      return Code{llvm::join(objects, "\n")};
+    Code code;
+    if (llvm::Error error = linkSharedObject(objects).moveInto(code.bytes))
+      return error;
+    return code;
+  }
+
+private:
+  void addLoweringPasses(OpPassManager &passes) const {
+    passes.addNestedPass<func::FuncOp>(createUnrollTiles({.lanes = tilings.vectorBytes / 4}));
+    passes.addPass(createCSEPass());
+    passes.addPass(createExpandMath(
+        {.expandRounding = !instructions.has("sse4.1"), .expandF16 = !instructions.has("f16c")}));
+    passes.addPass(createLowerAccesses());
+    passes.addPass(createCSEPass());
+    passes.addPass(createConvertToLLVM());
+  }
+
+  const Machine &tilings, &instructions;
+};
+
+llvm::Expected<std::unique_ptr<Target>> create(StringRef name, const TargetOptions &options) {
+  const Machine *tilings = findMachine(name);
+  if (!tilings)
+    return nullptr;
+  const Machine *instructions =
+      options.instructions.empty() ? tilings : findMachine(options.instructions);
+  if (!instructions)
+    return llvm::createStringError("--instructions needs a CPU target, not \"" +
+                                   options.instructions + "\"");
+  return std::make_unique<CPUTarget>(*tilings, *instructions);
+}
+
+} // namespace
+
+void registerTarget() {
+  registerTargetFamily({"cpu, x86-64, x86-64-v2, x86-64-v3, x86-64-v4", create});
+  registerCPUPasses();
+}
+
+} // namespace corbel::cpu

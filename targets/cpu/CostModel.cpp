@@ -1,0 +1,171 @@
+// Picks tile and block sizes for a CPU.
+
+#include "targets/cpu/Machine.h"
+
+#include "dialects/graph/Graph.h"
+
+using namespace llvm;
+
+namespace corbel::cpu {
+
+static int64_t knob(const char *name, int64_t value) {
+  const char *text = getenv(name);
+  return text ? atoll(text) : value;
+}
+
+namespace {
+
+/// What a size is taken to be when it is not known until run time.
+constexpr int64_t typicalSize = 384;
+/// Elements in a work item of a kernel that is bound by memory: about a microsecond of work.
+constexpr int64_t itemElements = 4096;
+
+/// Recent x86 cores start two multiply-adds and two loads a cycle, and the former take four.
+constexpr double multipliesPerCycle = 2, loadsPerCycle = 2, multiplyLatency = 4;
+/// Each row of a tile may need an address register of its own.
+constexpr int64_t maxTileRows = 8;
+/// Steps of depth between loop branches.
+constexpr int64_t depthUnroll = 4;
+/// A band's rows are read once for each block of columns, and should come from the last cache.
+constexpr int64_t bandBytes = 4 << 20;
+
+int64_t estimate(Expr size) {
+  return std::max<int64_t>(size.asConstant().value_or(typicalSize), 1);
+}
+int64_t divideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+class CostModel {
+public:
+  CostModel(const Machine &machine, const Workload &workload)
+      : machine(machine), work(workload),
+        elementBytes(std::max<int64_t>(bytesPerElement(work.element), 4)),
+        lanes(machine.vectorBytes / elementBytes), rows(estimate(work.rows)),
+        columns(estimate(work.columns)), depth(estimate(work.depth)) {}
+
+  Schedule choose() const {
+    switch (work.kind) {
+    case Workload::Kind::Plain:
+      return {.blockColumns = itemElements};
+    case Workload::Kind::Pointwise:
+      return blocked(1, vectors(work.elementwiseCost > 16 ? 2 : 4));
+    case Workload::Kind::Transpose:
+      return transpose();
+    case Workload::Kind::Stencil:
+      return stencil();
+    case Workload::Kind::AlongRows:
+      return {.columns = vectors(4), .blockRows = divideUp(itemElements, columns)};
+    case Workload::Kind::DownColumns:
+      return {.columns = vectors(4), .blockColumns = divideUp(itemElements, rows * vectors(4))};
+    case Workload::Kind::Product:
+      return product();
+    case Workload::Kind::Attention:
+      return attention();
+    }
+    llvm_unreachable("unknown workload");
+  }
+
+private:
+  /// The columns of up to `count` vectors.
+  int64_t vectors(int64_t count) const {
+    return work.columns == 1 ? 1 : std::min(count, divideUp(columns, lanes)) * lanes;
+  }
+
+  /// Work items of whole rows if those are short, and else of a part of a row.
+  Schedule blocked(int64_t tileRows, int64_t tileColumns) const {
+    int64_t tiles = divideUp(itemElements, tileRows * tileColumns);
+    int64_t across = divideUp(columns, tileColumns);
+    if (!work.columns.isConstant() || across > 2 * tiles)
+      return {.rows = tileRows, .columns = tileColumns, .blockColumns = tiles};
+    return {.rows = tileRows,
+            .columns = tileColumns,
+            .blockRows = divideUp(tiles, across),
+            .blockColumns = across};
+  }
+
+  Schedule transpose() const {
+    constexpr int64_t side = 64;
+    return {.rows = std::min(rows, lanes),
+            .columns = vectors(1),
+            .blockRows = side / lanes,
+            .blockColumns = side / lanes};
+  }
+
+  /// A work item is a whole row of the image. A tile is enough pixels to hide the multiply-add's
+  /// latency; more only spread its edge tests.
+  Schedule stencil() const {
+    int64_t count = knob("SV", machine.vectorBytes < 64 ? 2 : 1), most = knob("SR", 8 / count);
+    int64_t pixels = divideUp(rows, divideUp(rows, most));
+    return {.rows = pixels,
+            .columns = vectors(count),
+            .blockRows = work.rows.isConstant() ? divideUp(rows, pixels) : 64,
+            .blockColumns = divideUp(columns, vectors(count))};
+  }
+
+  /// The tile of accumulators that takes the fewest cycles over `height` × `width` results.
+  Schedule registerTile(int64_t height, int64_t width) const {
+    // Beside the accumulators and the right side's vectors: a broadcast, and without FMA a product.
+    int64_t spare = machine.has("fma") ? 1 : 2;
+    Schedule best;
+    double fewest = HUGE_VAL;
+    for (int64_t count = 1;
+         count <= divideUp(width, lanes) && 2 * count + spare <= machine.vectorRegisters; ++count) {
+      if (work.kind == Workload::Kind::Product && knob("PV", count) != count && width > 32)
+        continue;
+      int64_t most = std::min((machine.vectorRegisters - spare - count) / count, maxTileRows);
+      int64_t tiles = divideUp(height, most);
+      double mean = double(height) / double(tiles), loads = (mean + double(count)) / loadsPerCycle;
+      double step = std::max({mean * double(count) / multipliesPerCycle, loads, multiplyLatency});
+      // Loads are not quite free, and the right side's come from further away.
+      step += 0.05 * loads + 0.08 * double(count);
+      // A ragged edge sends the results through scratch.
+      if (width % (count * lanes) != 0)
+        step += 2 * mean * double(count) / double(depth);
+      if (double cycles = step * double(tiles * divideUp(width, count * lanes)); cycles < fewest) {
+        fewest = cycles;
+        best = {.rows = divideUp(height, tiles),
+                .columns = count * lanes,
+                .depth = knob("U", depthUnroll)};
+      }
+    }
+    return best;
+  }
+
+  Schedule product() const {
+    Schedule s = registerTile(rows, columns);
+    // A block of weights and the prefetched next one share the cache with the rows that stream by.
+    int64_t panels = divideUp(columns, s.columns);
+    int64_t fitting = std::max<int64_t>(
+        knob("BB", machine.cacheBytes / 4) / (depth * s.columns * elementBytes), 1);
+    // With few rows, threads have only the columns to share.
+    constexpr int64_t fewestItems = 16;
+    int64_t blocks = std::max(divideUp(panels, fitting),
+                              divideUp(fewestItems, divideUp(rows, s.rows) * estimate(work.batch)));
+    s.blockColumns = divideUp(panels, blocks);
+    int64_t band = std::max<int64_t>(bandBytes / (s.rows * depth * elementBytes), 1);
+    if (blocks > 1 && isLessEqual(work.rows, band * s.rows) != Answer::Yes)
+      s.bandRows = band;
+    return s;
+  }
+
+  Schedule attention() const {
+    // Queries are enough to repay copying the keys, which are few enough to stay near the core.
+    int64_t blockQueries = knob("AQ", 132), blockKeys = knob("AK", 128);
+    Schedule s =
+        registerTile(rows, int64_t(PowerOf2Ceil(std::min(estimate(work.width), blockKeys))));
+    s.blockRows = divideUp(std::min(rows, blockQueries), s.rows);
+    s.blockColumns = divideUp(std::min(columns, blockKeys), s.columns);
+    return s;
+  }
+
+  const Machine &machine;
+  const Workload &work;
+  int64_t elementBytes, lanes, rows, columns, depth;
+};
+
+} // namespace
+
+Schedule Machine::schedule(const Workload &workload) const {
+  return CostModel(*this, workload).choose();
+}
+
+} // namespace corbel::cpu

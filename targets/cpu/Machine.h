@@ -1,0 +1,29 @@
+// What the CPU target knows about a processor, and the cost model built on that.
+
+#pragma once
+
+#include "compiler/tiling/Schedule.h"
+
+#include <vector>
+
+namespace corbel::cpu {
+
+struct Machine {
+  /// LLVM's name for the instruction set, and the --target that selects it.
+  llvm::StringRef name;
+  int64_t vectorBytes;
+  int64_t vectorRegisters;
+  /// The second-level cache that most processors with these instructions have, or exceed.
+  int64_t cacheBytes;
+  /// Beyond the baseline, in LLVM's spelling.
+  std::vector<std::string> features;
+
+  bool has(llvm::StringRef feature) const { return llvm::is_contained(features, feature); }
+  TilingStyle style() const { return {.edgeBytes = vectorBytes, .hasCaches = true}; }
+  Schedule schedule(const Workload &workload) const;
+};
+
+/// Null if there is none of that name. "cpu" is the best that this computer can run.
+const Machine *findMachine(llvm::StringRef name);
+
+} // namespace corbel::cpu

@@ -1,0 +1,26 @@
+// The CPU target's passes, in order.
+
+include "mlir/Pass/PassBase.td"
+
+def UnrollTiles : Pass<"cpu-unroll-tiles", "::mlir::func::FuncOp"> {
+  let summary = "Splits tiles into vectors of register width";
+  let description = [{
+    A dot becomes multiply-adds of a broadcast scalar with a vector. A load that is contiguous down
+    the rows becomes vector loads and shuffles.
+  }];
+  let options = [Option<"lanes", "lanes", "int64_t", "8", "Elements in a vector">];
+}
+
+def LowerAccesses : Pass<"cpu-lower-accesses", "::mlir::ModuleOp"> {
+  let summary = "Gives kernels the runtime's calling convention, and lowers tile operations";
+  let description = [{
+    The body is wrapped in a loop over work items. Expressions become integer arithmetic, and each
+    access the cheapest form that its expressions allow.
+  }];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
+}
+
+def ConvertToLLVM : Pass<"cpu-convert-to-llvm", "::mlir::ModuleOp"> {
+  let summary = "Converts the remaining upstream dialects to LLVM's";
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect", "::mlir::cf::ControlFlowDialect"];
+}

@@ -1,0 +1,180 @@
+// corbel-compile: the process behind `corbel compile`, and the only one that holds LLVM.
+
+#include "compiler/Pipeline.h"
+#include "compiler/package/Packager.h"
+#include "targets/Targets.h"
+#include "tools/corbel-compile/Options.h"
+#include "tools/corbel-compile/Progress.h"
+
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Signals.h"
+
+using namespace mlir;
+using llvm::Error;
+
+namespace corbel {
+namespace {
+
+using Targets = SmallVector<std::shared_ptr<const Target>>;
+
+Error runPasses(ModuleOp module, function_ref<void(OpPassManager &)> add) {
+  std::string diagnostics;
+  ScopedDiagnosticHandler handler(module.getContext(), [&](Diagnostic &diagnostic) {
+    llvm::raw_string_ostream(diagnostics) << '\n' << diagnostic.getLocation() << ": " << diagnostic;
+  });
+  PassManager passes(module.getContext());
+  add(passes);
+  if (failed(passes.run(module)))
+    return llvm::createStringError("internal error; -O0 may be a way round it:" + diagnostics);
+  return Error::success();
+}
+
+llvm::Expected<Targets> createTargets(const CompileOptions &options) {
+  Targets targets;
+  for (const std::string &name : options.targets) {
+    std::shared_ptr<const Target> target;
+    if (Error error = createTarget(name, options.target).moveInto(target))
+      return error;
+    if (llvm::none_of(targets, [&](const auto &other) { return other->name() == target->name(); }))
+      targets.push_back(target);
+  }
+  if (options.precision != "fp32")
+    return llvm::createStringError("no target has --precision " + options.precision +
+                                   "; leave it out to compute in fp32");
+  return targets;
+}
+
+class Compilation {
+public:
+  explicit Compilation(const CompileOptions &options) : options(options) {
+    DialectRegistry registry;
+    registerDialects(registry);
+    context.appendDialectRegistry(registry);
+    context.loadAllAvailableDialects();
+  }
+
+  Error run() {
+    llvm::Expected<Targets> targets = createTargets(options);
+    if (!targets)
+      return targets.takeError();
+    if (llvm::sys::fs::equivalent(options.model, options.output))
+      return llvm::createStringError(options.output +
+                                     " is the model itself; name another file with -o");
+    auto graph = importModel(context, options.model, options.import);
+    if (!graph)
+      return graph.takeError();
+    if (Error error = runPasses(
+            **graph, [&](OpPassManager &passes) { addGraphPasses(passes, options.optimize); }))
+      return error;
+    return options.emit == Emit::Artifact ? writeArtifact(**graph, *targets)
+                                          : writeText(**graph, *targets);
+  }
+
+private:
+  /// The plan and the tiled kernels, made from a copy of the graph.
+  llvm::Expected<OwningOpRef<ModuleOp>> lower(ModuleOp graph, const Target &target) const {
+    OwningOpRef<ModuleOp> module = graph.clone();
+    if (Error error = runPasses(*module, [&](OpPassManager &passes) {
+          addTargetPasses(passes, target, options.optimize);
+        }))
+      return error;
+    return module;
+  }
+
+  Error writeArtifact(ModuleOp graph, const Targets &targets) {
+    Packager packager(options.output, report);
+    if (Error error = packager.status())
+      return error;
+    for (const auto &target : targets) {
+      auto module = lower(graph, *target);
+      if (!module)
+        return module.takeError();
+      if (Error error = packager.addVariant(**module, *target))
+        return error;
+    }
+    return packager.finish();
+  }
+
+  Error writeText(ModuleOp graph, const Targets &targets) {
+    return llvm::writeToOutput(options.output.empty() ? "-" : options.output,
+                               [&](raw_ostream &os) -> Error {
+                                 if (options.emit == Emit::Graph) {
+                                   print<func::FuncOp>(graph, os);
+                                   return Error::success();
+                                 }
+                                 for (const auto &target : targets)
+                                   if (Error error = writeLowered(graph, *target, os))
+                                     return error;
+                                 return Error::success();
+                               });
+  }
+
+  Error writeLowered(ModuleOp graph, const Target &target, raw_ostream &os) {
+    auto module = lower(graph, target);
+    if (!module)
+      return module.takeError();
+    if (options.emit == Emit::Tile) {
+      print<func::FuncOp>(**module, os);
+    } else if (options.emit == Emit::Plan) {
+      print<plan::EntryOp>(**module, os);
+    } else {
+      auto code =
+          generateCode(**module, target,
+                       options.emit == Emit::LLVM ? CodeForm::LLVM : CodeForm::Assembly, report);
+      if (!code)
+        return code.takeError();
+      os << code->bytes;
+    }
+    return Error::success();
+  }
+
+  /// Prints the module's operations of one kind, without the contents of large constants.
+  template <typename Op> static void print(ModuleOp module, raw_ostream &os) {
+    for (Op op : module.getOps<Op>()) {
+      op->print(os, OpPrintingFlags().useLocalScope().elideLargeResourceString(0));
+      os << '\n';
+    }
+  }
+
+  const CompileOptions &options;
+  MLIRContext context;
+  Progress progress;
+  ProgressReport report = std::bind_front(&Progress::report, &progress);
+};
+
+[[noreturn]] void failAtOnce(const char *cause) {
+  llvm::errs() << "error: " << cause << '\n';
+  llvm::sys::RunInterruptHandlers();
+  std::_Exit(1);
+}
+
+/// However the compiler fails, its caller sees a message and status 1.
+void reportCrashesAsErrors() {
+  llvm::sys::AddSignalHandler(
+      [](void *) {
+        llvm::sys::PrintStackTrace(llvm::errs());
+        failAtOnce("internal error: the compiler crashed; -O0 may be a way round it");
+      },
+      nullptr);
+  llvm::install_fatal_error_handler([](void *, const char *cause, bool) { failAtOnce(cause); });
+  llvm::install_bad_alloc_error_handler(
+      [](void *, const char *, bool) { failAtOnce("out of memory"); });
+  llvm::install_out_of_memory_new_handler();
+}
+
+} // namespace
+} // namespace corbel
+
+int main(int argc, char **argv) {
+  using namespace corbel;
+  reportCrashesAsErrors();
+  registerAllTargets();
+  std::variant<CompileOptions, int> parsed = parseOptions(argc, argv);
+  if (const int *status = std::get_if<int>(&parsed))
+    return *status;
+  if (Error error = Compilation(*std::get_if<CompileOptions>(&parsed)).run()) {
+    llvm::errs() << "error: " << llvm::toString(std::move(error)) << '\n';
+    return 1;
+  }
+  return 0;
+}

@@ -1,0 +1,99 @@
+// The command line of `corbel compile`.
+
+#include "tools/corbel-compile/Options.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+#include <CLI/CLI.hpp>
+
+namespace corbel {
+namespace {
+
+constexpr int badUsage = 2;
+
+int64_t parseSize(const std::string &flag, llvm::StringRef text) {
+  int64_t size = 0;
+  if (text.getAsInteger(10, size) || size < 0)
+    throw CLI::ValidationError(flag, "\"" + text.str() + "\" is not a size");
+  return size;
+}
+
+/// A flag that takes NAME=VALUE, any number of times. A name may have a '=' of its own.
+void addAssignments(CLI::App &app, const char *flag, const char *form, const char *help,
+                    const std::function<void(const std::string &, llvm::StringRef)> &set) {
+  auto each = [=](const std::vector<std::string> &assignments) {
+    for (const std::string &assignment : assignments) {
+      if (!llvm::is_contained(assignment, '='))
+        throw CLI::ValidationError(flag, "expected " + std::string(form) + ", got \"" + assignment +
+                                             "\"");
+      auto [name, value] = llvm::StringRef(assignment).rsplit('=');
+      set(name.str(), value);
+    }
+  };
+  app.add_option_function<std::vector<std::string>>(flag, each, help)
+      ->type_name(form)
+      ->allow_extra_args(false);
+}
+
+void addShapeOptions(CLI::App &app, ImportOptions &options) {
+  addAssignments(app, "--dim", "NAME=N",
+                 "Fix a symbolic dimension; otherwise it is bound at run time",
+                 [&](const std::string &name, llvm::StringRef value) {
+                   options.dimensions[name] = parseSize("--dim", value);
+                 });
+  addAssignments(app, "--shape", "INPUT=1x3x224x224", "Fix an input's whole shape",
+                 [&](const std::string &name, llvm::StringRef value) {
+                   std::vector<int64_t> sizes;
+                   if (!value.empty())
+                     for (llvm::StringRef size : llvm::split(value, 'x'))
+                       sizes.push_back(parseSize("--shape", size));
+                   options.shapes[name] = sizes;
+                 });
+}
+
+} // namespace
+
+std::variant<CompileOptions, int> parseOptions(int argc, char **argv) {
+  CompileOptions options;
+  int level = 2;
+  std::string emit;
+  const std::map<std::string, Emit> stages = {{"graph", Emit::Graph},
+                                              {"tile", Emit::Tile},
+                                              {"plan", Emit::Plan},
+                                              {"llvm", Emit::LLVM},
+                                              {"asm", Emit::Assembly}};
+
+  CLI::App app("Compile an ONNX model into an artifact", "corbel compile");
+  app.add_option("MODEL", options.model, "The .onnx file")->required()->type_name("FILE");
+  app.add_option("-o,--output", options.output, "The artifact, or with --emit the text")
+      ->type_name("FILE");
+  app.add_option("--target", options.targets,
+                 "What to compile for, by default this machine's CPU: " + targetNames())
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("T[,T...]");
+  addShapeOptions(app, options.import);
+  app.add_option("--precision", options.precision, "The arithmetic for float32 tensors")
+      ->check(CLI::IsMember({"fp32", "tf32", "bf16", "fp16"}));
+  app.add_option("-O", level, "-O0 runs each operation on its own, as a check on the optimiser")
+      ->check(CLI::Range(0, 3));
+  app.add_option("--emit", emit, "Write this stage as text, and no artifact")
+      ->check(CLI::IsMember(stages));
+  app.add_option("--instructions", options.target.instructions)->group("");
+  try {
+    app.parse(argc, argv);
+    if (emit.empty() && options.output.empty())
+      throw CLI::RequiredError("-o FILE");
+  } catch (const CLI::ParseError &error) {
+    if (error.get_exit_code() == 0)
+      return app.exit(error);
+    llvm::errs() << "error: " << error.what() << "\nRun `corbel compile --help` for the options.\n";
+    return badUsage;
+  }
+  options.optimize = level > 0;
+  if (!emit.empty())
+    options.emit = stages.at(emit);
+  return options;
+}
+
+} // namespace corbel
