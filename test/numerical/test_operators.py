@@ -211,7 +211,7 @@ def test_quantisation(check):
     x = Input(4, 7, values=lambda shape: integers(-400, 400)(shape) / 4)
     rows = np.array([0.25, 0.5, 1, 2], np.float32), np.array([-3, 0, 5, 100], np.int8)
     blocks = np.full((4, 3), [0.5, 1, 4], np.float32), np.full((4, 3), 9, np.uint8)
-    outputs = op.DynamicQuantizeLinear(x, results=3)
+    outputs = [*op.DynamicQuantizeLinear(x, results=3)]
     for parameters, options in [(rows, {"axis": 0}), (blocks, {"block_size": 3})]:
         q = op.QuantizeLinear(x, *parameters, **options)
         outputs += [q, op.DequantizeLinear(q, *parameters, **options)]

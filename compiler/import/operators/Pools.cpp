@@ -29,6 +29,8 @@ Tensor pool(Combiner combiner, Tensor x, const Window &window) {
 Tensor averagePool(Node &node, Tensor x) {
   Window window = windowOf(node);
   bool countsPadding = node.flag("count_include_pad");
+  // Where `ceil_mode` takes a window past the padding, the overhang is never counted. ONNX Runtime
+  // and PyTorch agree on this, though onnx.reference does not.
   Expr count = 1;
   for (auto [axis, index] : llvm::enumerate(identityMap(window.output))) {
     Expr start = index * window.strides[axis] - window.low[axis];
