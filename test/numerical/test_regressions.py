@@ -1,0 +1,48 @@
+"""Rules that the compiler must keep on graphs which are rare, but legal."""
+
+import numpy as np
+import pytest
+
+from graphs import Input, op, weight
+
+
+def test_constant_that_a_kernel_computes_can_still_make_a_weight(check):
+    table = op.Mul(weight(80, 1), weight(1, 80))
+    check([table @ Input(80, 3), Input(80) + op.ReduceSum(table, [0])])
+
+
+def test_broadcast_constant_can_feed_both_a_kernel_and_a_weight(check):
+    rows = op.Expand(weight(5), [3, 5])
+    check([Input(3, 5) + rows, Input(3, 5) + rows * weight(3, 5)])
+
+
+def shuffle(x, step):
+    """Permutes 210 elements, in a way that neither of the next two steps undoes."""
+    rows = [6, 10, 14][step % 3]
+    return op.Reshape(op.Transpose(op.Reshape(x, [rows, -1])), [-1])
+
+
+@pytest.mark.parametrize("length", [5, 8, 24])
+def test_views_that_do_not_cancel_compose_exactly(check, length):
+    x = Input(210)
+    for step in range(length):
+        x = shuffle(x, step)
+    check(x)
+
+
+def test_indices_do_not_grow_without_bound_through_pads(check):
+    x = Input(210)
+    for step in range(24):
+        x = op.Pad(op.Slice(shuffle(x, step), [1], [210]), [0, 1])
+    check(x)
+
+
+def test_concat_of_hundreds_of_inputs_with_a_dynamic_size(check):
+    x = Input("n", 300)
+    columns = [op.Slice(x, [i], [i + 1], [1]) * float(i) for i in range(300)]
+    check(op.Concat(*columns, axis=1), n=[3])
+
+
+def test_float_remainder_is_exact_however_large_the_quotient(check):
+    dividends = Input.of([1e10, 1e15, 1e20, 3e38, -7e30])
+    check(op.Mod(dividends, Input.of([3, 7, 0.3, 11, 1e-3]), fmod=1), np.fmod)
