@@ -1,6 +1,8 @@
 include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 find_program(FLATC flatc REQUIRED)
+# The headers alone: the library is opened at run time.
+find_path(OPENCL_HEADERS CL/cl.h REQUIRED)
 
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
@@ -36,7 +38,15 @@ add_library(CorbelStatic STATIC
   drivers/cpu/CPUDriver.cpp
   drivers/cpu/Features.cpp
   drivers/cpu/ThreadPool.cpp
+  drivers/opencl/Build.cpp
+  drivers/opencl/Context.cpp
+  drivers/opencl/Library.cpp
+  drivers/opencl/OpenCLDriver.cpp
+  drivers/opencl/Program.cpp
+  drivers/opencl/ProgramCache.cpp
   executor/Binding.cpp
+  executor/DeviceChoice.cpp
+  executor/DeviceMemory.cpp
   executor/MemoryPlanner.cpp
   executor/Model.cpp
   executor/Session.cpp
@@ -49,6 +59,7 @@ add_library(CorbelStatic STATIC
   platform/Thread.cpp
   support/ElementType.cpp)
 add_dependencies(CorbelStatic CorbelArtifact)
+target_include_directories(CorbelStatic SYSTEM PRIVATE ${OPENCL_HEADERS})
 set_source_files_properties(api/CAPI.cpp PROPERTIES
   COMPILE_DEFINITIONS CORBEL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(CorbelStatic PUBLIC Threads::Threads ${CMAKE_DL_LIBS})

@@ -13,6 +13,10 @@ struct corbel_model {
   std::shared_ptr<const Model> shared;
 };
 
+struct corbel_memory {
+  std::shared_ptr<DeviceMemory> shared;
+};
+
 struct corbel_session : Session {
   using Session::Session;
 };
@@ -128,7 +132,7 @@ corbel_status corbel_model_load(const char *path, const corbel_model_options *op
 void corbel_model_release(corbel_model *model) { delete model; }
 
 const char *corbel_model_device(const corbel_model *model) {
-  return model ? model->shared->device.name : "";
+  return model ? model->shared->deviceInfo.name : "";
 }
 
 const char *corbel_model_target(const corbel_model *model) {
@@ -233,4 +237,44 @@ size_t corbel_session_profile_count(const corbel_session *session) {
 corbel_status corbel_session_get_profile(const corbel_session *session, size_t index,
                                          corbel_profile_entry *entry) {
   return guarded([&] { writeStruct(entry, "entry", required(session, "session").profile(index)); });
+}
+
+corbel_status corbel_memory_allocate(const corbel_model *model, size_t bytes,
+                                     corbel_memory **memory) {
+  return guarded([&] {
+    required(memory, "memory") = nullptr;
+    *memory = new corbel_memory{std::make_shared<DeviceMemory>(*unwrap(model).device, bytes)};
+  });
+}
+
+void corbel_memory_release(corbel_memory *memory) { delete memory; }
+
+corbel_status corbel_memory_write(corbel_memory *memory, size_t offset, const void *data,
+                                  size_t bytes) {
+  return guarded([&] {
+    required(memory, "memory").shared->write(offset, {static_cast<const std::byte *>(data), bytes});
+  });
+}
+
+corbel_status corbel_memory_read(const corbel_memory *memory, size_t offset, void *data,
+                                 size_t bytes) {
+  return guarded([&] {
+    required(memory, "memory").shared->read(offset, {static_cast<std::byte *>(data), bytes});
+  });
+}
+
+corbel_status corbel_session_set_input_memory(corbel_session *session, size_t index,
+                                              const corbel_tensor *tensor,
+                                              const corbel_memory *memory) {
+  return guarded([&] {
+    required(session, "session")
+        .setInput(index, readStruct(tensor, "tensor"), required(memory, "memory").shared);
+  });
+}
+
+corbel_status corbel_session_set_output_memory(corbel_session *session, size_t index,
+                                               corbel_memory *memory) {
+  return guarded([&] {
+    required(session, "session").setOutputMemory(index, memory ? memory->shared : nullptr);
+  });
 }

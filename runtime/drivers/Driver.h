@@ -1,8 +1,7 @@
 // What the executor asks of a kind of hardware.
 //
-// A Device loads a variant as a Program, which a model shares between its sessions. Each session
-// has a Queue, which owns memory and runs commands. An address belongs to the device: the executor
-// adds offsets to it, and never reads through it.
+// A Driver finds Devices. A Device owns memory, and loads a variant as a Program, which a model
+// shares between its sessions. Each session has a Queue, which runs commands.
 
 #pragma once
 
@@ -15,6 +14,15 @@
 
 namespace corbel::runtime {
 
+/// A place in a device's memory. `base` is a host pointer if the device shares the host's memory,
+/// and otherwise means something only to the driver.
+struct Address {
+  void *base = nullptr;
+  uint64_t offset = 0;
+
+  bool operator==(const Address &) const = default;
+};
+
 /// A step of a plan, with its shapes and addresses filled in.
 struct Command {
   enum class Kind : uint8_t { Launch, Copy };
@@ -23,10 +31,24 @@ struct Command {
   /// An index into the variant's kernels.
   uint32_t kernel;
   /// A copy has its source, then its destination.
-  std::span<void *const> buffers;
+  std::span<const Address> buffers;
   std::span<const int64_t> sizes;
   /// The work items of a launch, or the bytes of a copy.
   int64_t count;
+};
+
+/// A copy between the host and a device that has memory of its own. It is never empty.
+struct Transfer {
+  std::span<std::byte> host;
+  Address device;
+};
+
+/// One run of a plan, in order.
+struct Work {
+  std::span<const Transfer> uploads;
+  /// One for each step.
+  std::span<const Command> commands;
+  std::span<const Transfer> downloads;
 };
 
 struct Fault {
@@ -39,22 +61,25 @@ struct Fault {
 class Allocation {
 public:
   virtual ~Allocation() = default;
-  virtual std::span<std::byte> range() const = 0;
+
+  virtual Address at(uint64_t offset) const = 0;
+  virtual uint64_t size() const = 0;
+
+  /// The range is not empty and lies within the allocation. It is complete on return.
+  virtual void write(uint64_t offset, std::span<const std::byte> bytes) = 0;
+  virtual void read(uint64_t offset, std::span<std::byte> bytes) const = 0;
 };
 
 class Queue {
 public:
   virtual ~Queue() = default;
 
-  /// The host threads that compute.
+  /// The host threads that compute, counting the caller's.
   virtual unsigned threadCount() const = 0;
 
-  virtual std::unique_ptr<Allocation> allocate(uint64_t bytes) = 0;
-
-  /// Runs the commands in order, and allocates nothing. A fault ends the run. `seconds` is empty,
-  /// or receives each command's time.
-  virtual std::optional<Fault> execute(std::span<const Command> commands,
-                                       std::span<double> seconds) = 0;
+  /// Returns the first fault. Nothing is in flight when it returns or throws, and a repeat
+  /// allocates nothing. `seconds` receives each command's time if the queue profiles.
+  virtual std::optional<Fault> execute(const Work &work, std::span<double> seconds) = 0;
 };
 
 /// Thread-safe. It may refer to the artifact that it was loaded from.
@@ -62,11 +87,25 @@ class Program {
 public:
   virtual ~Program() = default;
 
-  virtual const void *weightAddress(const artifact::Extent &weight) const = 0;
-
   /// Zero threads asks for the default.
-  virtual std::unique_ptr<Queue> createQueue(unsigned threads) const = 0;
+  virtual std::unique_ptr<Queue> createQueue(unsigned threads, bool profile) const = 0;
 };
+
+/// What the executor must keep to on a device.
+struct DeviceLimits {
+  /// Whether kernels can use host memory in place.
+  bool sharesHostMemory = true;
+  /// Buffers are packed into allocations of at most this size. A larger buffer gets its own.
+  uint64_t blockBytes = UINT64_MAX;
+  /// The largest size argument, grid, and buffer in bytes that a kernel takes.
+  int64_t maxIndex = INT64_MAX;
+
+  /// Whether each buffer of each run gets a new allocation of its exact size, for a memory checker.
+  bool isolatesBuffers() const { return blockBytes == 0; }
+};
+
+/// Where nobody names a device, the first kind that can run the artifact does.
+enum class DeviceKind : uint8_t { DiscreteGPU, IntegratedGPU, NativeCPU, Other };
 
 /// Thread-safe, and alive as long as the library.
 class Device {
@@ -74,6 +113,8 @@ public:
   virtual ~Device() = default;
 
   virtual corbel_device_info info() const = 0;
+  virtual DeviceKind kind() const = 0;
+  virtual DeviceLimits limits() const = 0;
 
   /// Why a variant for this device's driver cannot run here, if it cannot.
   virtual std::optional<std::string> obstacle(const artifact::ArtifactFile &file,
@@ -84,9 +125,27 @@ public:
 
   virtual std::unique_ptr<Program> load(const artifact::ArtifactFile &file,
                                         const artifact::VariantT &variant) const = 0;
+
+  /// At least `bytes`, which is not zero.
+  virtual std::unique_ptr<Allocation> allocate(uint64_t bytes) const = 0;
 };
 
-/// The devices of this machine, best first.
-std::span<const Device *const> devices();
+/// What a driver finds on this machine.
+struct Discovery {
+  std::vector<const Device *> devices;
+  /// If there are none: why, and the way out.
+  std::string problem;
+};
+
+struct Driver {
+  const char *name;
+  /// The first call opens the vendor's library, so call it only for a driver that is wanted.
+  const Discovery &(*discover)();
+};
+
+std::span<const Driver> drivers();
+
+/// The devices of these drivers, best first.
+std::vector<const Device *> devices(std::span<const Driver> from = drivers());
 
 } // namespace corbel::runtime

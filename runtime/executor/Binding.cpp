@@ -7,6 +7,7 @@
 #include "runtime/support/Error.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace corbel::runtime {
 
@@ -85,9 +86,29 @@ static std::vector<LiveBuffer> findLifetimes(const artifact::PlanT &plan, const 
   return buffers;
 }
 
-Binding::Binding(const Signature &signature, const artifact::PlanT &plan,
-                 std::span<const int64_t> symbolValues)
+/// Throws unless the device's kernels can index all that the launch gives them.
+static void checkIndexRange(const Model &model, const artifact::LaunchT &launch, const Sizer &sizer,
+                            std::span<const int64_t> symbols) {
+  int64_t limit = model.limits.maxIndex;
+  auto check = [&](const char *what, auto value, const char *unit) {
+    if (std::cmp_greater(value, limit) || std::cmp_less(value, -limit - 1))
+      throw Error(CORBEL_ERROR_TENSOR, "the tensors are too large for ", model.deviceInfo.name,
+                  ": kernel ", quote(model.variant->kernels[launch.kernel]->symbol),
+                  " would get a ", what, " of ", value, unit, ", and the limit is ", limit,
+                  formatSymbols(model.signature.entry, symbols),
+                  "; use smaller inputs, or run on the CPU");
+  };
+  for (uint32_t buffer : launch.buffers)
+    check("buffer", sizer.bytes(*model.plan().buffers[buffer]), " bytes");
+  for (uint32_t size : launch.sizes)
+    check("size", sizer.values[size], "");
+  check("grid", sizer.count(launch.grid), " work items");
+}
+
+Binding::Binding(const Model &model, std::span<const int64_t> symbolValues)
     : symbols(symbolValues.begin(), symbolValues.end()) {
+  const Signature &signature = model.signature;
+  const artifact::PlanT &plan = model.plan();
   Sizer sizer(signature, symbols);
 
   std::vector<LiveBuffer> outputBuffers;
@@ -96,11 +117,11 @@ Binding::Binding(const Signature &signature, const artifact::PlanT &plan,
     outputBuffers.push_back({outputs.back().bytes, 0, 0});
   }
   outputLayout = planArena(outputBuffers);
-  arena = planArena(findLifetimes(plan, sizer));
+  arena = planArena(findLifetimes(plan, sizer), model.limits.blockBytes);
 
   for (const auto &step : plan.steps) {
     if (const artifact::LaunchT *launch = step->action.AsLaunch()) {
-      sizer.count(launch->grid);
+      checkIndexRange(model, *launch, sizer, symbols);
       for (uint32_t size : launch->sizes)
         sizes.push_back(sizer.values[size]);
       continue;
@@ -130,7 +151,7 @@ const Binding &BindingCache::get(std::span<const int64_t> symbols) {
   if (found != bindings.end())
     bindings.splice(bindings.begin(), bindings, found);
   else
-    bindings.emplace_front(signature, plan, symbols);
+    bindings.emplace_front(model, symbols);
   if (bindings.size() > capacity)
     bindings.pop_back();
   return bindings.front();

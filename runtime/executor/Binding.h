@@ -3,7 +3,7 @@
 #pragma once
 
 #include "runtime/executor/MemoryPlanner.h"
-#include "runtime/executor/Signature.h"
+#include "runtime/executor/Model.h"
 
 #include <list>
 
@@ -11,8 +11,7 @@ namespace corbel::runtime {
 
 struct Binding {
   /// Throws if the model cannot take these values for its symbols.
-  Binding(const Signature &signature, const artifact::PlanT &plan,
-          std::span<const int64_t> symbolValues);
+  Binding(const Model &model, std::span<const int64_t> symbolValues);
 
   /// Throws unless the input dimensions that are formulas have the values that those give.
   void checkInputs(const Signature &signature, InputShapes shapes) const;
@@ -26,9 +25,9 @@ struct Binding {
   /// The results of the shape program.
   std::vector<int64_t> values;
   std::vector<Output> outputs;
-  /// An offset for each output, for when the session owns it.
+  /// A place for each output in one block of host memory, for when the session owns it.
   ArenaLayout outputLayout;
-  /// An offset for each buffer of the plan, meaningful for the temporaries.
+  /// A place for each buffer of the plan, meaningful for the temporaries.
   ArenaLayout arena;
   /// The size arguments of all launches, one after another.
   std::vector<int64_t> sizes;
@@ -40,15 +39,13 @@ public:
   /// A binding takes some tens of kilobytes. This many cover a server's usual buckets of shapes.
   static constexpr size_t capacity = 64;
 
-  BindingCache(const Signature &signature, const artifact::PlanT &plan)
-      : signature(signature), plan(plan) {}
+  explicit BindingCache(const Model &model) : model(model) {}
 
   /// A hit allocates nothing. The result is valid until the next call.
   const Binding &get(std::span<const int64_t> symbols);
 
 private:
-  const Signature &signature;
-  const artifact::PlanT &plan;
+  const Model &model;
   /// The latest comes first.
   std::list<Binding> bindings;
 };

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <optional>
 #include <set>
 
 namespace corbel::runtime {
@@ -23,14 +24,15 @@ constexpr size_t recentHoles = 4;
 /// buffer would spoil the hole for the next large one, and gains little from the cache.
 constexpr uint64_t maxHoleRatio = 16;
 
-class Arena {
+class Block {
 public:
   uint64_t size() const { return top; }
 
-  uint64_t allocate(uint64_t bytes) {
+  /// None if the block would have to grow past `capacity`.
+  std::optional<uint64_t> allocate(uint64_t bytes, uint64_t capacity) {
     auto found = findHole(bytes);
     if (found == holes.end())
-      return grow(bytes);
+      return grow(bytes, capacity);
     Hole hole = remove(found);
     uint64_t offset = hole.isWarmAtEnd ? hole.end - bytes : hole.begin;
     if (hole.isWarmAtEnd)
@@ -81,12 +83,16 @@ private:
     return touches ? std::prev(next) : holes.end();
   }
 
-  uint64_t grow(uint64_t bytes) {
+  std::optional<uint64_t> grow(uint64_t bytes, uint64_t capacity) {
     auto last = holeEndingAt(top);
-    uint64_t offset = last == holes.end() ? top : remove(last).begin;
+    uint64_t offset = last == holes.end() ? top : last->second.begin;
     if (bytes > maxArenaBytes - offset)
       throw Error(CORBEL_ERROR_RESOURCES, "out of memory: these shapes need more than ",
                   formatBytes(maxArenaBytes));
+    if (offset + bytes > capacity)
+      return std::nullopt;
+    if (last != holes.end())
+      remove(last);
     top = offset + bytes;
     return offset;
   }
@@ -115,7 +121,7 @@ private:
 
 } // namespace
 
-ArenaLayout planArena(std::span<const LiveBuffer> buffers) {
+ArenaLayout planArena(std::span<const LiveBuffer> buffers, uint64_t maxBlockBytes) {
   std::vector<size_t> births(buffers.size());
   std::iota(births.begin(), births.end(), 0);
   std::erase_if(births, [&](size_t index) { return buffers[index].bytes == 0; });
@@ -127,16 +133,38 @@ ArenaLayout planArena(std::span<const LiveBuffer> buffers) {
   std::ranges::sort(deaths, {},
                     [&](size_t index) { return std::pair(buffers[index].lastStep, index); });
 
-  Arena arena;
-  std::vector<uint64_t> offsets(buffers.size());
   auto paddedSize = [&](size_t index) { return alignUp(buffers[index].bytes, bufferAlignment); };
+  auto isOversized = [&](size_t index) { return paddedSize(index) > maxBlockBytes; };
+
+  std::vector<Block> blocks(1);
+  auto allocate = [&](uint64_t bytes) -> ArenaLayout::Place {
+    for (size_t block = 0;; ++block) {
+      if (block == blocks.size())
+        blocks.emplace_back();
+      if (std::optional<uint64_t> offset = blocks[block].allocate(bytes, maxBlockBytes))
+        return {block, *offset};
+    }
+  };
+  ArenaLayout layout;
+  layout.places.resize(buffers.size());
+  std::erase_if(deaths, isOversized);
   auto death = deaths.begin();
   for (size_t index : births) {
+    if (isOversized(index))
+      continue;
     for (; buffers[*death].lastStep < buffers[index].firstStep; ++death)
-      arena.release(offsets[*death], paddedSize(*death));
-    offsets[index] = arena.allocate(paddedSize(index));
+      blocks[layout.places[*death].block].release(layout.places[*death].offset, paddedSize(*death));
+    layout.places[index] = allocate(paddedSize(index));
   }
-  return {std::move(offsets), arena.size()};
+
+  for (const Block &block : blocks)
+    layout.blockBytes.push_back(block.size());
+  for (size_t index : births)
+    if (isOversized(index)) {
+      layout.places[index] = {layout.blockBytes.size(), 0};
+      layout.blockBytes.push_back(buffers[index].bytes);
+    }
+  return layout;
 }
 
 } // namespace corbel::runtime

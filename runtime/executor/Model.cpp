@@ -2,14 +2,28 @@
 
 #include "runtime/executor/Model.h"
 
-#include "runtime/support/Error.h"
+#include "runtime/executor/DeviceChoice.h"
+#include "runtime/executor/MemoryPlanner.h"
+
+#include <map>
 
 namespace corbel::runtime {
 
+using artifact::BufferKind;
+
 Model::Model(const std::string &path, std::optional<std::string_view> deviceName, bool checkWeights)
     : file(path, checkWeights), signature(*file.table().entryPoints.front()) {
-  const Device &chosen = chooseVariant(path, deviceName);
-  program = chosen.load(file, *variant);
+  DeviceChoice choice = chooseDevice(path, file, deviceName);
+  device = choice.device;
+  variant = choice.variant;
+  deviceInfo = device->info();
+  limits = device->limits();
+  program = device->load(file, *variant);
+  weights.resize(plan().buffers.size());
+  if (limits.sharesHostMemory)
+    mapWeights();
+  else
+    uploadWeights();
   for (const auto &step : plan().steps) {
     std::vector<const char *> &names = nodeNames.emplace_back();
     if (const artifact::LaunchT *launch = step->action.AsLaunch())
@@ -18,35 +32,35 @@ Model::Model(const std::string &path, std::optional<std::string_view> deviceName
   }
 }
 
-const Device &Model::chooseVariant(const std::string &path,
-                                   std::optional<std::string_view> deviceName) {
-  std::string refusals;
-  for (const Device *candidate : devices()) {
-    device = candidate->info();
-    if (deviceName && *deviceName != device.name)
-      continue;
+void Model::mapWeights() {
+  for (size_t index = 0; index < weights.size(); ++index)
+    if (const auto &buffer = *plan().buffers[index]; buffer.kind == BufferKind::Weight)
+      weights[index] = {const_cast<std::byte *>(file.bytes(buffer.extent).data())};
+}
 
-    refusals +=
-        concat(refusals.empty() ? "" : "\n", printable(path), " cannot run on ", device.name, ": ");
-    for (const auto &option : file.table().variants) {
-      std::optional<std::string> obstacle =
-          option->driver == device.driver
-              ? candidate->obstacle(file, *option)
-              : concat("is for the ", printable(option->driver), " driver");
-      if (obstacle)
-        refusals += concat("its ", quote(option->target), " variant ", *obstacle, "; ");
-      else if (!variant || candidate->rank(*option) > candidate->rank(*variant))
-        variant = option.get();
-    }
-    if (variant)
-      return *candidate;
-    refusals += concat("compile the model with --target ", device.target);
+void Model::uploadWeights() {
+  // Buffers with the same extent share one copy.
+  std::map<std::pair<uint64_t, uint64_t>, std::vector<size_t>> buffersByExtent;
+  for (size_t index = 0; index < weights.size(); ++index)
+    if (const auto &buffer = *plan().buffers[index];
+        buffer.kind == BufferKind::Weight && buffer.extent.size() != 0)
+      buffersByExtent[{buffer.extent.offset(), buffer.extent.size()}].push_back(index);
+
+  std::vector<LiveBuffer> distinct;
+  distinct.reserve(buffersByExtent.size());
+  for (const auto &[extent, buffers] : buffersByExtent)
+    distinct.push_back({extent.second, 0, 0});
+  ArenaLayout layout = planArena(distinct, limits.blockBytes);
+  for (uint64_t bytes : layout.blockBytes)
+    weightBlocks.push_back(bytes == 0 ? nullptr : device->allocate(bytes));
+
+  auto place = layout.places.begin();
+  for (const auto &[extent, buffers] : buffersByExtent) {
+    auto [block, offset] = *place++;
+    weightBlocks[block]->write(offset, file.bytes({extent.first, extent.second}));
+    for (size_t index : buffers)
+      weights[index] = weightBlocks[block]->at(offset);
   }
-  if (!refusals.empty())
-    throw Error(CORBEL_ERROR_DEVICE, refusals);
-  throw Error(CORBEL_ERROR_DEVICE, "there is no device ", quote(deviceName.value_or("")),
-              "; this machine has: ",
-              join(devices(), [](const Device *known) { return known->info().name; }));
 }
 
 } // namespace corbel::runtime

@@ -11,21 +11,28 @@ namespace corbel::runtime {
 
 class Model {
 public:
-  /// Without a device name, takes the best device that can run a variant.
+  /// `deviceName` is as for chooseDevice().
   Model(const std::string &path, std::optional<std::string_view> deviceName, bool checkWeights);
 
   const artifact::PlanT &plan() const { return *variant->plans.front(); }
 
   artifact::ArtifactFile file;
   Signature signature;
-  corbel_device_info device{};
+  const Device *device = nullptr;
+  corbel_device_info deviceInfo{};
+  DeviceLimits limits;
   const artifact::VariantT *variant = nullptr;
   std::unique_ptr<Program> program;
+  /// For each buffer of the plan; meaningful for the weights.
+  std::vector<Address> weights;
   /// For each step, its ONNX nodes as C strings.
   std::vector<std::vector<const char *>> nodeNames;
 
 private:
-  const Device &chooseVariant(const std::string &path, std::optional<std::string_view> deviceName);
+  void mapWeights();
+  void uploadWeights();
+
+  std::vector<std::unique_ptr<Allocation>> weightBlocks;
 };
 
 } // namespace corbel::runtime

@@ -14,18 +14,25 @@ using artifact::LaunchT;
 
 Session::Session(std::shared_ptr<const Model> sharedModel, unsigned threads, bool profile)
     : model(std::move(sharedModel)), signature(model->signature),
-      queue(model->program->createQueue(threads)), inputs(signature.inputs.size()),
+      queue(model->program->createQueue(threads, profile)), inputs(signature.inputs.size()),
       outputBuffers(signature.outputs.size()), symbols(signature.entry.symbols.size()),
-      bindings(signature, model->plan()), outputAddresses(signature.outputs.size()),
-      commands(model->plan().steps.size()), seconds(profile ? commands.size() : 0) {
+      bindings(*model), hostOutputs(outputBuffers.size()), deviceInputs(inputs.size()),
+      deviceOutputs(outputBuffers.size()), commands(model->plan().steps.size()),
+      seconds(profile ? commands.size() : 0) {
   for (const Port &port : signature.inputs)
     inputShapes.push_back(port.dims);
   callerMemory.reserve(inputs.size() + outputBuffers.size());
   for (const auto &step : model->plan().steps)
-    forEachBuffer(*step, [&](uint32_t) { addresses.push_back(nullptr); });
+    forEachBuffer(*step, [&](uint32_t) { addresses.emplace_back(); });
 }
 
-void Session::setInput(size_t index, const corbel_tensor &tensor) {
+void Session::checkDevice(const Port &port, const SharedMemory &memory) const {
+  if (memory && &memory->device != model->device)
+    throw Error(CORBEL_ERROR_ARGUMENT, port.label(), ": its memory is on ",
+                memory->device.info().name, ", and the model is on ", model->deviceInfo.name);
+}
+
+void Session::setInput(size_t index, const corbel_tensor &tensor, SharedMemory memory) {
   const Port &port = signature.inputs.get(index);
   inputs[index].reset();
   if (!tensor.dims && tensor.rank != 0)
@@ -37,18 +44,32 @@ void Session::setInput(size_t index, const corbel_tensor &tensor) {
   if (bytes != tensor.bytes)
     throw Error(CORBEL_ERROR_TENSOR, port.label(), ": ", formatTensorType(tensor.type, dims),
                 bytes ? concat(" takes ", *bytes, " bytes, not ", tensor.bytes) : " is too large");
-  if (!tensor.data && tensor.bytes != 0)
-    throw Error(CORBEL_ERROR_ARGUMENT, port.label(), ": its data is null");
-  if (tensor.bytes != 0)
-    port.checkAlignment(tensor.data);
-
+  std::span<std::byte> host;
+  if (memory) {
+    checkDevice(port, memory);
+    if (memory->size < tensor.bytes)
+      throw Error(CORBEL_ERROR_TENSOR, port.label(), ": ", formatTensorType(tensor.type, dims),
+                  " takes ", tensor.bytes, " bytes, but its memory has ", memory->size);
+  } else {
+    if (!tensor.data && tensor.bytes != 0)
+      throw Error(CORBEL_ERROR_ARGUMENT, port.label(), ": its data is null");
+    if (tensor.bytes != 0)
+      port.checkAlignment(tensor.data);
+    // The kernel ABI has one pointer type for what is read and what is written.
+    host = {static_cast<std::byte *>(const_cast<void *>(tensor.data)), tensor.bytes};
+  }
   std::ranges::copy(dims, inputShapes[index].begin());
-  inputs[index] = Bytes(static_cast<const std::byte *>(tensor.data), tensor.bytes);
+  inputs[index] = {host, std::move(memory)};
 }
 
 void Session::setOutputBuffer(size_t index, void *data, size_t capacity) {
   signature.outputs.get(index).checkAlignment(data);
-  outputBuffers[index] = {static_cast<std::byte *>(data), data ? capacity : 0};
+  outputBuffers[index] = {.host = {static_cast<std::byte *>(data), data ? capacity : 0}};
+}
+
+void Session::setOutputMemory(size_t index, SharedMemory memory) {
+  checkDevice(signature.outputs.get(index), memory);
+  outputBuffers[index] = {.memory = std::move(memory)};
 }
 
 void Session::prepare() {
@@ -71,8 +92,15 @@ void Session::run() {
   prepare();
   checkOutputBuffers();
   placeOutputs();
+  try {
+    placeOnDevice();
+  } catch (const Error &) {
+    // What is kept from other shapes may be all that keeps these from fitting.
+    releaseDeviceMemory();
+    placeOnDevice();
+  }
   buildCommands();
-  if (std::optional<Fault> fault = queue->execute(commands, seconds))
+  if (std::optional<Fault> fault = queue->execute({uploads, commands, downloads}, seconds))
     reportFault(*fault);
   hasRun = true;
 }
@@ -80,25 +108,29 @@ void Session::run() {
 /// Kernels assume that what they write overlaps nothing else.
 void Session::checkOutputBuffers() {
   callerMemory.clear();
-  auto add = [&](Bytes bytes, const Port &port, bool isWritten) {
-    auto begin = reinterpret_cast<uintptr_t>(bytes.data());
-    if (!bytes.empty())
-      callerMemory.push_back({begin, begin + bytes.size(), &port, isWritten});
+  auto add = [&](const Storage &storage, uint64_t bytes, const Port &port, bool isWritten) {
+    // Tensors in device memory overlap when they name the same object, so it stands in for them.
+    std::span<const std::byte> range = storage.memory
+                                           ? std::as_bytes(std::span(storage.memory.get(), 1))
+                                           : storage.host.first(bytes);
+    auto begin = reinterpret_cast<uintptr_t>(range.data());
+    if (bytes != 0)
+      callerMemory.push_back({begin, begin + range.size(), &port, isWritten});
   };
   for (size_t index = 0; index < outputBuffers.size(); ++index) {
     const Port &port = signature.outputs[index];
     const auto &[dims, bytes] = binding->outputs[index];
-    if (!outputBuffers[index].data())
+    if (!outputBuffers[index].isSet())
       continue;
     if (outputBuffers[index].size() < bytes)
       throw Error(CORBEL_ERROR_TENSOR, port.label(), ": ", formatTensorType(port.type(), dims),
                   " takes ", bytes, " bytes, but its buffer has ", outputBuffers[index].size());
-    add(outputBuffers[index].first(bytes), port, true);
+    add(outputBuffers[index], bytes, port, true);
   }
   if (callerMemory.empty())
     return;
   for (size_t index = 0; index < inputs.size(); ++index)
-    add(inputs[index].value_or(Bytes()), signature.inputs[index], false);
+    add(*inputs[index], inputs[index]->size(), signature.inputs[index], false);
 
   std::ranges::sort(callerMemory, {}, &CallerMemory::begin);
   const CallerMemory *furthest = &callerMemory.front();
@@ -111,63 +143,104 @@ void Session::checkOutputBuffers() {
   }
 }
 
-std::byte *Session::reserve(std::unique_ptr<Allocation> &allocation, uint64_t bytes) {
-  if (!allocation || allocation->range().size() < bytes) {
-    allocation.reset(); // First, so that the old and the new do not add up.
-    // Even an empty tensor gets a real address.
-    allocation = queue->allocate(std::max<uint64_t>(bytes, 1));
-  }
-  return allocation->range().data();
-}
-
-std::unique_ptr<Allocation> &Session::unreadOutputBlock() {
-  for (std::unique_ptr<Allocation> &block : outputBlocks) {
-    auto liesInBlock = [&](const std::optional<Bytes> &input) {
-      auto distance = reinterpret_cast<uintptr_t>(input.value_or(Bytes()).data()) -
-                      reinterpret_cast<uintptr_t>(block->range().data());
-      return distance < block->range().size();
+platform::Mapping &Session::unreadOutputBlock() {
+  for (platform::Mapping &block : outputBlocks) {
+    auto liesInBlock = [&](const std::optional<Storage> &input) {
+      auto distance = reinterpret_cast<uintptr_t>(input->host.data()) -
+                      reinterpret_cast<uintptr_t>(block.bytes().data());
+      return distance < block.bytes().size();
     };
-    if (!block || std::ranges::none_of(inputs, liesInBlock))
+    if (std::ranges::none_of(inputs, liesInBlock))
       return block;
   }
   return outputBlocks.emplace_back();
 }
 
 void Session::placeOutputs() {
-  std::byte *block = nullptr;
+  std::span<std::byte> block;
+  if (!std::ranges::all_of(outputBuffers, &Storage::isSet)) {
+    // Even an empty tensor gets a real address.
+    uint64_t bytes = std::max<uint64_t>(binding->outputLayout.blockBytes.front(), 1);
+    platform::Mapping &mapping = unreadOutputBlock();
+    if (mapping.bytes().size() < bytes) {
+      mapping = {}; // First, so that the old and the new do not add up.
+      mapping = platform::Mapping::allocate(bytes);
+    }
+    block = mapping.bytes();
+  }
   for (size_t index = 0; index < outputBuffers.size(); ++index) {
-    outputAddresses[index] = outputBuffers[index].data();
-    if (outputAddresses[index])
-      continue;
-    if (!block)
-      block = reserve(unreadOutputBlock(), binding->outputLayout.bytes);
-    outputAddresses[index] = block + binding->outputLayout.offsets[index];
+    const Storage &given = outputBuffers[index];
+    uint64_t bytes = given.memory ? 0 : binding->outputs[index].bytes;
+    hostOutputs[index] = given.isSet()
+                             ? given.host.first(bytes)
+                             : block.subspan(binding->outputLayout.places[index].offset, bytes);
   }
 }
 
-void *Session::addressOf(uint32_t index, std::byte *arenaStart) const {
-  // The kernel ABI has one pointer type for what is read and what is written.
+Address Session::reserve(std::unique_ptr<Allocation> &allocation, uint64_t bytes) {
+  if (!allocation || allocation->size() < bytes || model->limits.isolatesBuffers()) {
+    allocation.reset();
+    allocation = model->device->allocate(std::max<uint64_t>(bytes, 1));
+  }
+  return allocation->at(0);
+}
+
+void Session::locate(DeviceTensor &tensor, const Storage &storage,
+                     std::vector<Transfer> &transfers) {
+  if (storage.memory) {
+    tensor = {storage.memory->address()};
+  } else if (model->limits.sharesHostMemory) {
+    tensor.address = {storage.host.data()};
+  } else if (storage.host.empty()) {
+    tensor.address = {};
+  } else {
+    tensor.address = reserve(tensor.staging, storage.host.size());
+    transfers.push_back({storage.host, tensor.address});
+  }
+}
+
+void Session::placeOnDevice() {
+  const std::vector<uint64_t> &blockBytes = binding->arena.blockBytes;
+  arena.resize(std::max(arena.size(), blockBytes.size()));
+  for (size_t block = 0; block < blockBytes.size(); ++block)
+    reserve(arena[block], blockBytes[block]);
+  uploads.clear();
+  downloads.clear();
+  for (size_t index = 0; index < inputs.size(); ++index)
+    locate(deviceInputs[index], *inputs[index], uploads);
+  for (size_t index = 0; index < hostOutputs.size(); ++index)
+    locate(deviceOutputs[index], {hostOutputs[index], outputBuffers[index].memory}, downloads);
+}
+
+void Session::releaseDeviceMemory() {
+  arena.clear();
+  for (auto *tensors : {&deviceInputs, &deviceOutputs})
+    for (DeviceTensor &tensor : *tensors)
+      tensor = {};
+}
+
+Address Session::addressOf(uint32_t index) const {
   const artifact::BufferT &buffer = *model->plan().buffers[index];
   switch (buffer.kind) {
   case BufferKind::Input:
-    return const_cast<std::byte *>(inputs[buffer.index].value_or(Bytes()).data());
+    return deviceInputs[buffer.index].address;
   case BufferKind::Output:
-    return outputAddresses[buffer.index];
+    return deviceOutputs[buffer.index].address;
   case BufferKind::Weight:
-    return const_cast<void *>(model->program->weightAddress(buffer.extent));
+    return model->weights[index];
   default:
-    return arenaStart + binding->arena.offsets[index];
+    auto [block, offset] = binding->arena.places[index];
+    return arena[block]->at(offset);
   }
 }
 
 void Session::buildCommands() {
-  std::byte *arenaStart = reserve(arena, binding->arena.bytes);
   auto address = addresses.begin();
   std::span sizes = binding->sizes;
   for (size_t index = 0; index < commands.size(); ++index) {
     const artifact::StepT &step = *model->plan().steps[index];
     auto firstAddress = address;
-    forEachBuffer(step, [&](uint32_t buffer) { *address++ = addressOf(buffer, arenaStart); });
+    forEachBuffer(step, [&](uint32_t buffer) { *address++ = addressOf(buffer); });
     if (const LaunchT *launch = step.action.AsLaunch()) {
       commands[index] = {.kind = Command::Kind::Launch,
                          .kernel = launch->kernel,
@@ -200,7 +273,7 @@ corbel_tensor Session::output(size_t index) const {
           .type = port.type(),
           .rank = dims.size(),
           .dims = dims.data(),
-          .data = hasRun ? outputAddresses[index] : nullptr,
+          .data = hasRun ? hostOutputs[index].data() : nullptr,
           .bytes = bytes};
 }
 

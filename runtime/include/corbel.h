@@ -29,13 +29,13 @@ typedef enum corbel_status {
   CORBEL_ERROR_ARTIFACT = 3,
   /// The artifact needs a newer runtime.
   CORBEL_ERROR_VERSION = 4,
-  /// The device does not exist, or cannot run any variant of the artifact.
+  /// The device does not exist, cannot run any variant of the artifact, or its driver fails.
   CORBEL_ERROR_DEVICE = 5,
   /// An input or output is missing, or has the wrong name, type, shape or size.
   CORBEL_ERROR_TENSOR = 6,
   /// The model met a bad value while it ran, such as an index out of range.
   CORBEL_ERROR_FAULT = 7,
-  /// The system is out of memory or threads.
+  /// The system or the device is out of memory or threads.
   CORBEL_ERROR_RESOURCES = 8,
   /// A bug in Corbel.
   CORBEL_ERROR_INTERNAL = 9
@@ -74,6 +74,7 @@ enum {
   CORBEL_FLOAT6E3M2 = 28
 };
 
+typedef struct corbel_memory corbel_memory;
 typedef struct corbel_model corbel_model;
 typedef struct corbel_session corbel_session;
 
@@ -106,6 +107,7 @@ typedef struct corbel_device_info {
   uint32_t compute_units;
 } corbel_device_info;
 
+/// The devices come best first. Listing them opens every driver that is installed.
 CORBEL_API size_t corbel_device_count(void);
 CORBEL_API corbel_status corbel_device_get_info(size_t index, corbel_device_info *info);
 
@@ -116,7 +118,8 @@ CORBEL_API corbel_status corbel_device_get_info(size_t index, corbel_device_info
 
 typedef struct corbel_model_options {
   size_t struct_size;
-  /// A device's name, such as "cpu". Null takes the best device that can run the artifact.
+  /// A device's name, such as "cpu" or "opencl:1", or a driver's, for the best of its devices.
+  /// Null takes the environment's CORBEL_DEVICE, or else the best that can run the artifact.
   const char *device;
   /// CORBEL_MODEL_* bits.
   uint64_t flags;
@@ -175,7 +178,8 @@ CORBEL_API corbel_status corbel_model_find_output(const corbel_model *model, con
 typedef struct corbel_session_options {
   size_t struct_size;
   /// Threads that compute, counting the caller's; at most 1024. Zero takes as many as the
-  /// process's CPU affinity and cgroup quota allow. Results do not depend on it.
+  /// process's CPU affinity and cgroup quota allow. Results do not depend on it, and only the
+  /// device "cpu" uses it.
   size_t threads;
   /// CORBEL_SESSION_* bits.
   uint64_t flags;
@@ -246,6 +250,32 @@ typedef struct corbel_profile_entry {
 CORBEL_API size_t corbel_session_profile_count(const corbel_session *session);
 CORBEL_API corbel_status corbel_session_get_profile(const corbel_session *session, size_t index,
                                                     corbel_profile_entry *entry);
+
+//===--- Device memory --------------------------------------------------------------------===//
+
+/// Allocates uninitialised memory on the model's device, so that inputs and outputs can stay there.
+/// It serves any model on that device, and may outlive this one.
+CORBEL_API corbel_status corbel_memory_allocate(const corbel_model *model, size_t bytes,
+                                                corbel_memory **memory);
+
+/// Gives up the handle, which may be null. A session keeps alive the memory that is set on it.
+CORBEL_API void corbel_memory_release(corbel_memory *memory);
+
+/// Copy to and from the host, and return when that is done. No run may be using the memory.
+CORBEL_API corbel_status corbel_memory_write(corbel_memory *memory, size_t offset, const void *data,
+                                             size_t bytes);
+CORBEL_API corbel_status corbel_memory_read(const corbel_memory *memory, size_t offset, void *data,
+                                            size_t bytes);
+
+/// Like corbel_session_set_input(), for a tensor at the start of `memory`. Its `data` is ignored.
+CORBEL_API corbel_status corbel_session_set_input_memory(corbel_session *session, size_t index,
+                                                         const corbel_tensor *tensor,
+                                                         const corbel_memory *memory);
+
+/// Makes later runs write an output to the start of `memory`, which no other input or output may
+/// use. corbel_session_get_output() then gives null `data`. Null goes back to the session's own.
+CORBEL_API corbel_status corbel_session_set_output_memory(corbel_session *session, size_t index,
+                                                          corbel_memory *memory);
 
 #ifdef __cplusplus
 }

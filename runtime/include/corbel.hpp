@@ -75,6 +75,27 @@ private:
   std::unique_ptr<corbel_model, void (*)(corbel_model *)> handle{nullptr, corbel_model_release};
 };
 
+class Memory {
+public:
+  Memory(const Model &model, size_t bytes) {
+    corbel_memory *memory = nullptr;
+    Exception::check(corbel_memory_allocate(model.get(), bytes, &memory));
+    handle.reset(memory);
+  }
+
+  corbel_memory *get() const { return handle.get(); }
+
+  void write(std::span<const std::byte> data, size_t offset = 0) {
+    Exception::check(corbel_memory_write(get(), offset, data.data(), data.size()));
+  }
+  void read(std::span<std::byte> data, size_t offset = 0) const {
+    Exception::check(corbel_memory_read(get(), offset, data.data(), data.size()));
+  }
+
+private:
+  std::unique_ptr<corbel_memory, void (*)(corbel_memory *)> handle{nullptr, corbel_memory_release};
+};
+
 class Session {
 public:
   explicit Session(const Model &model, corbel_session_options options = {}) {
@@ -98,6 +119,12 @@ public:
   }
   void setOutputBuffer(size_t index, std::span<std::byte> buffer) {
     Exception::check(corbel_session_set_output_buffer(get(), index, buffer.data(), buffer.size()));
+  }
+  void setInputMemory(size_t index, const corbel_tensor &tensor, const Memory &memory) {
+    Exception::check(corbel_session_set_input_memory(get(), index, &tensor, memory.get()));
+  }
+  void setOutputMemory(size_t index, Memory &memory) {
+    Exception::check(corbel_session_set_output_memory(get(), index, memory.get()));
   }
 
   void prepare() { Exception::check(corbel_session_prepare(get())); }

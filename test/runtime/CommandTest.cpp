@@ -2,11 +2,8 @@
 
 #include "test/runtime/Fixtures.h"
 
-#include <fcntl.h>
 #include <nlohmann/json.hpp>
-#include <spawn.h>
 #include <sstream>
-#include <sys/wait.h>
 
 namespace corbel::test {
 namespace {
@@ -16,35 +13,9 @@ using nlohmann::json;
 using testing::ContainsRegex;
 using testing::EndsWith;
 using testing::Not;
-using Arguments = std::vector<std::string>;
-
-struct Outcome {
-  /// Negative for a signal.
-  int status;
-  std::string out, err;
-};
 
 class Command : public TestWithFiles {
 protected:
-  Outcome execute(Arguments arguments) {
-    std::vector<char *> pointers(arguments.size() + 1);
-    std::ranges::transform(arguments, pointers.begin(), [](auto &text) { return text.data(); });
-    std::string out = file("stdout", "");
-    std::string err = file("stderr", "");
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addchdir_np(&actions, directory.c_str());
-    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, out.c_str(), O_WRONLY, 0);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, err.c_str(), O_WRONLY, 0);
-    pid_t child = 0;
-    int status = 0;
-    EXPECT_EQ(posix_spawnp(&child, pointers[0], &actions, nullptr, pointers.data(), environ), 0);
-    posix_spawn_file_actions_destroy(&actions);
-    waitpid(child, &status, 0);
-    return {WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status), readFile(out),
-            readFile(err)};
-  }
-
   /// Returns standard output after a success, and standard error after a failure.
   std::string corbel(Arguments arguments, int expectedStatus = 0) {
     arguments.insert(arguments.begin(), CORBEL_COMMAND);
@@ -188,7 +159,9 @@ TEST_F(Command, NamesCannotBreakJsonOrTheTerminal) {
 
 TEST_F(Command, Devices) {
   EXPECT_THAT(corbel({"devices"}), ContainsRegex("\ncpu +cpu "));
-  EXPECT_EQ(json::parse(corbel({"devices", "--json"}))["devices"].back()["name"], "cpu");
+  json devices = json::parse(corbel({"devices", "--json"}))["devices"];
+  EXPECT_EQ(std::ranges::count_if(devices, [](json &device) { return device["name"] == "cpu"; }),
+            1);
 }
 
 TEST_F(Command, CompileBecomesTheCompilerBesideIt) {

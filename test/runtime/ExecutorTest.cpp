@@ -56,19 +56,21 @@ TEST(MemoryPlanner, AlternatesBetweenTwoPlacesAlongAChain) {
   std::vector<LiveBuffer> chain(200000);
   for (size_t step = 0; step < chain.size(); ++step)
     chain[step] = {1000, step, step + 1};
-  EXPECT_EQ(planArena(chain).bytes, 2048U);
+  EXPECT_THAT(planArena(chain).blockBytes, ElementsAre(2048));
+  EXPECT_THAT(planArena(chain, 2000).blockBytes, ElementsAre(1024, 1024));
+  EXPECT_THAT(planArena(std::span(chain).first(3), 0).blockBytes, ElementsAre(0, 1000, 1000, 1000));
 }
 
 TEST(MemoryPlanner, PrefersWhatWasFreedLast) {
   // Three holes, kept apart by live buffers. The middle one is neither lowest nor tightest.
   ArenaLayout layout = planArena(std::vector<LiveBuffer>{
       {512, 0, 6}, {64, 1, 9}, {1024, 2, 7}, {64, 3, 9}, {512, 4, 5}, {512, 8, 9}});
-  EXPECT_EQ(layout.offsets[5], layout.offsets[2]);
+  EXPECT_EQ(layout.places[5].offset, layout.places[2].offset);
 }
 
 TEST(MemoryPlanner, NeverOverlapsLiveBuffersAndWastesLittle) {
   std::mt19937 random = seededRandom();
-  for (int trial = 0; trial < 300; ++trial) {
+  for (int trial = 0; trial < 600; ++trial) {
     std::vector<LiveBuffer> buffers(1 + random() % 120);
     std::vector<uint64_t> liveBytes(200);
     for (LiveBuffer &buffer : buffers) {
@@ -79,16 +81,21 @@ TEST(MemoryPlanner, NeverOverlapsLiveBuffersAndWastesLittle) {
         liveBytes[step] += (buffer.bytes + 63) / 64 * 64;
     }
 
-    auto [offsets, bytes] = planArena(buffers);
-    EXPECT_LE(bytes, 3 * std::ranges::max(liveBytes));
+    uint64_t limit = trial < 300 ? UINT64_MAX : random() % (uint64_t{1} << random() % 22);
+    auto [places, blockBytes] = planArena(buffers, limit);
+    if (limit == UINT64_MAX)
+      EXPECT_THAT(blockBytes, ElementsAre(testing::Le(3 * std::ranges::max(liveBytes))));
     for (size_t i = 0; i < buffers.size(); ++i) {
-      ASSERT_EQ(offsets[i] % 64, 0U);
-      ASSERT_LE(offsets[i] + buffers[i].bytes, bytes);
+      auto [block, offset] = places[i];
+      ASSERT_EQ(offset % 64, 0U);
+      ASSERT_LE(offset + buffers[i].bytes, blockBytes[block]);
+      ASSERT_LE(blockBytes[block], std::max(limit, buffers[i].bytes));
       for (size_t j = 0; j < i; ++j) {
         const LiveBuffer &a = buffers[i], &b = buffers[j];
         bool meetInTime = a.firstStep <= b.lastStep && b.firstStep <= a.lastStep;
         bool meetInSpace =
-            std::max(offsets[i], offsets[j]) < std::min(offsets[i] + a.bytes, offsets[j] + b.bytes);
+            block == places[j].block && std::max(offset, places[j].offset) <
+                                            std::min(offset + a.bytes, places[j].offset + b.bytes);
         ASSERT_FALSE(meetInTime && meetInSpace) << "trial " << trial;
       }
     }

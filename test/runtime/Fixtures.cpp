@@ -2,7 +2,10 @@
 
 #include "test/runtime/Fixtures.h"
 
+#include <fcntl.h>
 #include <fstream>
+#include <spawn.h>
+#include <sys/wait.h>
 #include <zlib.h>
 
 namespace corbel::test {
@@ -26,6 +29,25 @@ std::vector<float> floatsOf(const corbel_tensor &tensor) {
 TestWithFiles::TestWithFiles() {
   std::string pattern = testing::TempDir() + "corbel-test-XXXXXX";
   directory = mkdtemp(pattern.data());
+}
+
+Outcome TestWithFiles::execute(Arguments arguments) const {
+  std::vector<char *> pointers(arguments.size() + 1);
+  std::ranges::transform(arguments, pointers.begin(), [](auto &text) { return text.data(); });
+  std::string out = file("stdout", "");
+  std::string err = file("stderr", "");
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addchdir_np(&actions, directory.c_str());
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, out.c_str(), O_WRONLY, 0);
+  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, err.c_str(), O_WRONLY, 0);
+  pid_t child = 0;
+  int status = 0;
+  EXPECT_EQ(posix_spawnp(&child, pointers[0], &actions, nullptr, pointers.data(), environ), 0);
+  posix_spawn_file_actions_destroy(&actions);
+  waitpid(child, &status, 0);
+  return {WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status), readFile(out),
+          readFile(err)};
 }
 
 template <typename T> static T &append(std::vector<std::unique_ptr<T>> &list) {
@@ -89,7 +111,8 @@ uint32_t ModelBuilder::temporary(uint32_t bytes) {
 
 artifact::LaunchT &ModelBuilder::launch(const std::string &kernel, std::vector<uint32_t> buffers,
                                         std::vector<uint32_t> sizes, uint32_t grid) {
-  append(variant.kernels) = {.symbol = kernel, .kind = kernel + "-kind", .scratchBytes = 16};
+  append(variant.kernels) = {
+      .symbol = kernel, .kind = kernel + "-kind", .scratchBytes = 16, .workgroupSize = 4};
   artifact::ActionUnion &action = append(plan.steps).action;
   action.Set(artifact::LaunchT{.kernel = uint32_t(variant.kernels.size() - 1),
                                .buffers = std::move(buffers),

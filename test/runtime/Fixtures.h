@@ -82,6 +82,14 @@ private:
   uint32_t addBuffer(const artifact::BufferT &buffer);
 };
 
+using Arguments = std::vector<std::string>;
+
+struct Outcome {
+  /// Negative for a signal.
+  int status;
+  std::string out, err;
+};
+
 /// Gives each test a directory of its own.
 class TestWithFiles : public testing::Test {
 protected:
@@ -97,6 +105,9 @@ protected:
     writeFile(pathOf(name), content);
     return pathOf(name);
   }
+
+  /// Runs a program in the directory.
+  Outcome execute(Arguments arguments) const;
 
   std::filesystem::path directory;
 };

@@ -306,7 +306,11 @@ TEST_F(Models, DescribeThemselves) {
   EXPECT_EQ(std::string(key) + value, "kv");
 
   corbel_device_info device = {sizeof(device)};
-  ASSERT_EQ(corbel_device_get_info(corbel_device_count() - 1, &device), CORBEL_OK);
+  size_t index = 0;
+  do
+    ASSERT_EQ(corbel_device_get_info(index++, &device), CORBEL_OK);
+  while (device.name != std::string("cpu"));
+  EXPECT_LE(index, corbel_device_count());
   EXPECT_EQ(device.compute_units, Session(model).threadCount());
 }
 
@@ -354,7 +358,8 @@ TEST_F(Models, SayWhyNoVariantCanRun) {
         std::string("another processor"), std::string("--target ") + runtime::bestTarget()})
     EXPECT_THAT([&] { Model model(path); }, fails(CORBEL_ERROR_DEVICE, text));
   EXPECT_THAT([&] { Model(affine(), {.device = "abacus"}); },
-              fails(CORBEL_ERROR_DEVICE, "no device \"abacus\"; this machine has: cpu"));
+              AllOf(fails(CORBEL_ERROR_DEVICE, "no device \"abacus\"; this machine has: "),
+                    fails(CORBEL_ERROR_DEVICE, " cpu")));
 }
 
 } // namespace

@@ -164,7 +164,8 @@ void printText(const runtime::Model &model, const Inputs &inputs, const Results 
 
 Json toJson(const runtime::Model &model, const Inputs &inputs, const Results &results,
             const Options &options) {
-  Json json = {{"device", model.device.name},
+  Json json = {{"device", model.deviceInfo.name},
+               {"description", model.deviceInfo.description},
                {"target", model.variant->target},
                {"threads", results.threads},
                {"inputs", Json::array()},

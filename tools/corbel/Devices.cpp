@@ -4,6 +4,7 @@
 #include "tools/corbel/Commands.h"
 #include "tools/corbel/Output.h"
 
+#include <iostream>
 #include <nlohmann/json.hpp>
 
 namespace corbel::cli {
@@ -23,10 +24,20 @@ void listDevices(const Options &options) {
     table.add({info.name, info.driver, info.target, std::to_string(info.compute_units),
                runtime::formatBytes(info.memory_bytes), runtime::printable(info.description)});
   }
-  if (options.json)
-    printJson({{"devices", list}});
-  else
+  Json unavailable = Json::array();
+  std::string notes;
+  for (const runtime::Driver &driver : runtime::drivers())
+    if (const auto &[devices, problem] = driver.discover(); devices.empty()) {
+      unavailable.push_back({{"driver", driver.name}, {"reason", problem}});
+      notes += runtime::concat("\n", driver.name, " is unavailable: ", problem, "\n");
+    }
+
+  if (options.json) {
+    printJson({{"devices", list}, {"unavailable", unavailable}});
+  } else {
     table.print();
+    std::cout << notes;
+  }
 }
 
 } // namespace corbel::cli

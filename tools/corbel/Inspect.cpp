@@ -94,7 +94,8 @@ Json toJson(const ArtifactFile &file, const VariantT &variant, const Signature &
   for (const auto &kernel : variant.kernels)
     kernels.push_back({{"symbol", kernel->symbol},
                        {"kind", kernel->kind},
-                       {"scratch_bytes", kernel->scratchBytes}});
+                       {"scratch_bytes", kernel->scratchBytes},
+                       {"workgroup_size", kernel->workgroupSize}});
   Json launches = Json::array();
   const auto &steps = variant.plans.front()->steps;
   for (size_t index = 0; index < steps.size(); ++index)
@@ -135,6 +136,12 @@ Json toJson(const ArtifactFile &file, const Signature &signature) {
           {"variants", variants}};
 }
 
+const char *codeExtension(const VariantT &variant) {
+  if (variant.driver == "cpu")
+    return ".so";
+  return variant.driver == "opencl" ? ".cl" : ".bin";
+}
+
 void extract(const ArtifactFile &file, const std::string &directory) {
   constexpr size_t maxTargetLength = 64; // Well within a file name's limit.
   createDirectory(directory);
@@ -143,8 +150,7 @@ void extract(const ArtifactFile &file, const std::string &directory) {
     std::string target = variant->target.substr(0, maxTargetLength);
     std::ranges::replace_if(
         target, [](unsigned char c) { return !std::isalnum(c) && c != '-'; }, '_');
-    std::string name = runtime::concat("variant_", index++, "_", target,
-                                       variant->driver == "cpu" ? ".so" : ".bin");
+    std::string name = runtime::concat("variant_", index++, "_", target, codeExtension(*variant));
     platform::AtomicFile output(std::filesystem::path(directory) / name);
     output.append(file.code(*variant));
     output.commit();

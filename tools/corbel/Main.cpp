@@ -48,14 +48,16 @@ static void addExecution(CLI::App &command, Options &options) {
       .add_option("--input", options.inputs,
                   "A .npy, .npz or ONNX .pb file; unnamed ones go in the model's order")
       ->type_name("[NAME=]FILE");
-  command.add_option("--device", options.device, "One of `corbel devices` (default: the best)")
+  command
+      .add_option("--device", options.device,
+                  "One of `corbel devices` (default: $CORBEL_DEVICE, or the best)")
       ->type_name("D");
   auto setThreads = [&](const std::string &text) {
     options.threads = parseNumber("--threads", text, 1, runtime::Session::maxThreads);
   };
   command
       .add_option_function<std::string>("--threads", setThreads,
-                                        "Threads that compute (default: all that are available)")
+                                        "Threads on the CPU (default: all that are available)")
       ->type_name("N");
 }
 

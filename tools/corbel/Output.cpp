@@ -62,8 +62,11 @@ std::string formatNodes(const std::vector<std::string> &nodes) {
 }
 
 std::string formatDevice(const runtime::Model &model, unsigned threads) {
-  return concat(model.device.name, " (", printable(model.variant->target), " variant, ",
-                formatCount(threads, "thread", "threads"), ")");
+  bool usesThreads = model.device->kind() == runtime::DeviceKind::NativeCPU;
+  return concat(model.deviceInfo.name, " (", printable(model.variant->target), " variant, ",
+                usesThreads ? formatCount(threads, "thread", "threads")
+                            : printable(model.deviceInfo.description),
+                ")");
 }
 
 void createDirectory(const std::string &path) {

@@ -37,7 +37,7 @@ std::string formatCount(size_t count, const char *singular, const char *plural);
 /// The first few, and how many more there are.
 std::string formatNodes(const std::vector<std::string> &nodes);
 
-/// As in "cpu (x86-64-v3 variant, 2 threads)".
+/// As in "cpu (x86-64-v3 variant, 2 threads)". Other devices have their description there.
 std::string formatDevice(const runtime::Model &model, unsigned threads);
 
 /// With its parents. It may exist already.

@@ -21,7 +21,16 @@ using artifact::VariantT;
 class HostAllocation final : public Allocation {
 public:
   explicit HostAllocation(uint64_t bytes) : mapping(platform::Mapping::allocate(bytes)) {}
-  std::span<std::byte> range() const override { return mapping.bytes(); }
+
+  Address at(uint64_t offset) const override { return {mapping.bytes().data(), offset}; }
+  uint64_t size() const override { return mapping.bytes().size(); }
+
+  void write(uint64_t offset, std::span<const std::byte> bytes) override {
+    std::memcpy(&mapping.bytes()[offset], bytes.data(), bytes.size());
+  }
+  void read(uint64_t offset, std::span<std::byte> bytes) const override {
+    std::memcpy(bytes.data(), &mapping.bytes()[offset], bytes.size());
+  }
 
 private:
   platform::Mapping mapping;
@@ -34,16 +43,11 @@ public:
 
   unsigned threadCount() const override { return pool.threadCount(); }
 
-  std::unique_ptr<Allocation> allocate(uint64_t bytes) override {
-    return std::make_unique<HostAllocation>(bytes);
-  }
-
-  std::optional<Fault> execute(std::span<const Command> commands,
-                               std::span<double> seconds) override {
+  std::optional<Fault> execute(const Work &work, std::span<double> seconds) override {
     using Clock = std::chrono::steady_clock;
-    for (size_t index = 0; index < commands.size(); ++index) {
+    for (size_t index = 0; index < work.commands.size(); ++index) {
       Clock::time_point start = seconds.empty() ? Clock::time_point() : Clock::now();
-      if (int32_t code = perform(commands[index]))
+      if (int32_t code = perform(work.commands[index]))
         return Fault{index, code};
       if (!seconds.empty())
         seconds[index] = std::chrono::duration<double>(Clock::now() - start).count();
@@ -54,23 +58,27 @@ public:
 private:
   /// Returns the fault code.
   int32_t perform(const Command &command) {
+    pointers.clear();
+    for (Address address : command.buffers)
+      pointers.push_back(static_cast<std::byte *>(address.base) + address.offset);
     int32_t fault = 0;
     if (command.kind == Command::Kind::Launch)
-      pool.run(kernels[command.kernel], {command.buffers.data(), command.sizes.data(), &fault},
+      pool.run(kernels[command.kernel], {pointers.data(), command.sizes.data(), &fault},
                command.count);
     else if (command.count != 0)
-      std::memmove(command.buffers[1], command.buffers[0], command.count);
+      std::memmove(pointers[1], pointers[0], command.count);
     return fault;
   }
 
   ThreadPool pool;
   std::span<CorbelKernel *const> kernels;
+  /// The buffers of the current command.
+  std::vector<void *> pointers;
 };
 
 class CPUProgram final : public Program {
 public:
-  CPUProgram(const ArtifactFile &file, const VariantT &variant)
-      : file(file), code(file.code(variant)) {
+  CPUProgram(const ArtifactFile &file, const VariantT &variant) : code(file.code(variant)) {
     for (const auto &kernel : variant.kernels) {
       void *address = code.find(kernel->symbol);
       if (!address)
@@ -81,17 +89,12 @@ public:
     }
   }
 
-  const void *weightAddress(const artifact::Extent &weight) const override {
-    return file.bytes(weight).data();
-  }
-
-  std::unique_ptr<Queue> createQueue(unsigned threads) const override {
+  std::unique_ptr<Queue> createQueue(unsigned threads, bool profile) const override {
     return std::make_unique<CPUQueue>(kernels, threads ? threads : platform::availableCPUs(),
                                       scratchBytes);
   }
 
 private:
-  const ArtifactFile &file;
   platform::SharedObject code;
   std::vector<CorbelKernel *> kernels;
   uint64_t scratchBytes = 0;
@@ -108,6 +111,9 @@ public:
             .memory_bytes = platform::memoryLimit(),
             .compute_units = platform::availableCPUs()};
   }
+
+  DeviceKind kind() const override { return DeviceKind::NativeCPU; }
+  DeviceLimits limits() const override { return {}; }
 
   std::optional<std::string> obstacle(const ArtifactFile &file,
                                       const VariantT &variant) const override {
@@ -138,15 +144,20 @@ public:
     return std::make_unique<CPUProgram>(file, variant);
   }
 
+  std::unique_ptr<Allocation> allocate(uint64_t bytes) const override {
+    return std::make_unique<HostAllocation>(bytes);
+  }
+
 private:
   std::string description = processorName();
 };
 
 } // namespace
 
-const Device &cpuDevice() {
+const Discovery &discoverCPU() {
   static const CPUDevice device;
-  return device;
+  static const Discovery discovery = {.devices = {&device}};
+  return discovery;
 }
 
 } // namespace corbel::runtime

@@ -6,6 +6,6 @@
 
 namespace corbel::runtime {
 
-const Device &cpuDevice();
+const Discovery &discoverCPU();
 
 } // namespace corbel::runtime

@@ -1,0 +1,232 @@
+// A variant built for an OpenCL device, and the queues that run its plan.
+// docs/artifact.md has the kernels' calling convention.
+
+#include "runtime/drivers/opencl/Program.h"
+
+#include "runtime/drivers/opencl/Build.h"
+#include "runtime/support/Error.h"
+
+#include <algorithm>
+
+namespace corbel::runtime::opencl {
+namespace {
+
+using artifact::VariantT;
+
+/// What every OpenCL 1.2 GPU allows.
+constexpr uint32_t maxWorkgroupSize = 256;
+
+using Kernels = std::vector<Owned<cl_kernel>>;
+
+Kernels createKernels(cl_program program, const VariantT &variant) {
+  Kernels kernels;
+  for (const auto &kernel : variant.kernels) {
+    cl_int status = CL_SUCCESS;
+    kernels.emplace_back(library().clCreateKernel(program, kernel->symbol.c_str(), &status));
+    if (status == CL_INVALID_KERNEL_NAME)
+      throw Error(CORBEL_ERROR_ARTIFACT, "the artifact is damaged: its code lacks the kernel ",
+                  quote(kernel->symbol));
+    check(status, "create a kernel");
+  }
+  return kernels;
+}
+
+class OpenCLQueue final : public Queue {
+public:
+  OpenCLQueue(Context &context, cl_program program, const VariantT &variant, bool profile)
+      : variant(variant), queue(context.createQueue(profile)),
+        kernels(createKernels(program, variant)), faults(steps().size() + 1),
+        faultWords(context.allocate(std::span(faults).size_bytes())),
+        canFault(std::ranges::any_of(steps(), hasFaultMessages)),
+        events(profile ? steps().size() : 0) {}
+
+  unsigned threadCount() const override { return 1; }
+
+  std::optional<Fault> execute(const Work &work, std::span<double> seconds) override {
+    try {
+      enqueue(work);
+    } catch (...) {
+      library().clFinish(queue.get()); // What was enqueued still uses the caller's memory.
+      throw;
+    }
+    check(library().clFinish(queue.get()), "run the model");
+    std::ranges::transform(events, seconds.begin(), takeSeconds);
+
+    auto fault = std::ranges::find_if(faults, std::identity());
+    if (fault != faults.end())
+      return Fault{static_cast<size_t>(fault - faults.begin()), *fault};
+    areFaultWordsClear = true;
+    return std::nullopt;
+  }
+
+private:
+  const std::vector<std::unique_ptr<artifact::StepT>> &steps() const {
+    return variant.plans.front()->steps;
+  }
+
+  static bool hasFaultMessages(const std::unique_ptr<artifact::StepT> &step) {
+    const artifact::LaunchT *launch = step->action.AsLaunch();
+    return launch && !launch->faults.empty();
+  }
+
+  /// An empty step has no event, and takes no time.
+  static double takeSeconds(Owned<cl_event> &slot) {
+    Owned<cl_event> event = std::move(slot);
+    if (!event)
+      return 0;
+    auto nanoseconds = [&](cl_profiling_info key) {
+      return query<cl_long>(library().clGetEventProfilingInfo, event.get(), key);
+    };
+    return 1e-9 * static_cast<double>(nanoseconds(CL_PROFILING_COMMAND_END) -
+                                      nanoseconds(CL_PROFILING_COMMAND_START));
+  }
+
+  void enqueue(const Work &work) {
+    Transfer faultTransfer = {std::as_writable_bytes(std::span(faults)), faultWords->at(0)};
+    if (!std::exchange(areFaultWordsClear, false)) {
+      std::ranges::fill(faults, 0);
+      upload(faultTransfer);
+    }
+    for (const Transfer &transfer : work.uploads)
+      upload(transfer);
+    for (size_t step = 0; step < work.commands.size(); ++step) {
+      const Command &command = work.commands[step];
+      cl_event event = nullptr;
+      cl_event *wanted = events.empty() ? nullptr : &event;
+      if (command.count != 0 && command.kind == Command::Kind::Launch)
+        launch(command, step, wanted);
+      else if (command.count != 0)
+        copy(command.buffers[0], command.buffers[1], command.count, wanted);
+      if (wanted)
+        events[step].reset(event);
+    }
+    for (const Transfer &transfer : work.downloads)
+      download(transfer);
+    if (canFault)
+      download(faultTransfer);
+  }
+
+  void launch(const Command &command, size_t step, cl_event *event) {
+    cl_kernel kernel = kernels[command.kernel].get();
+    cl_uint position = 0;
+    auto pass = [&](size_t size, const void *value) {
+      check(library().clSetKernelArg(kernel, position++, size, value), "set a kernel's argument");
+    };
+    auto passAddress = [&](Address address) {
+      cl_mem memory = memoryOf(address);
+      pass(sizeof(cl_mem), static_cast<const void *>(&memory));
+      pass(sizeof(cl_ulong), &address.offset);
+    };
+    std::ranges::for_each(command.buffers, passAddress);
+    for (int64_t size : command.sizes) {
+      auto narrow = static_cast<cl_int>(size);
+      pass(sizeof(narrow), &narrow);
+    }
+    passAddress(faultWords->at(step * sizeof(cl_int)));
+
+    size_t local = variant.kernels[command.kernel]->workgroupSize;
+    size_t global = local * command.count;
+    check(library().clEnqueueNDRangeKernel(queue.get(), kernel, 1, nullptr, &global, &local, 0,
+                                           nullptr, event),
+          "launch a kernel");
+  }
+
+  void copy(Address source, Address destination, size_t bytes, cl_event *event) {
+    if (source != destination)
+      check(library().clEnqueueCopyBuffer(queue.get(), memoryOf(source), memoryOf(destination),
+                                          source.offset, destination.offset, bytes, 0, nullptr,
+                                          event),
+            "copy on the device");
+  }
+
+  void upload(const Transfer &transfer) {
+    const auto &[host, device] = transfer;
+    check(library().clEnqueueWriteBuffer(queue.get(), memoryOf(device), CL_FALSE, device.offset,
+                                         host.size(), host.data(), 0, nullptr, nullptr),
+          "copy to the device");
+  }
+
+  void download(const Transfer &transfer) {
+    const auto &[host, device] = transfer;
+    check(library().clEnqueueReadBuffer(queue.get(), memoryOf(device), CL_FALSE, device.offset,
+                                        host.size(), host.data(), 0, nullptr, nullptr),
+          "copy from the device");
+  }
+
+  const VariantT &variant;
+  Owned<cl_command_queue> queue;
+  /// A kernel object holds its arguments, so queues cannot share one.
+  Kernels kernels;
+
+  /// A word for each step, and a spare, as a buffer cannot be empty: on the host and the device.
+  std::vector<cl_int> faults;
+  std::unique_ptr<Allocation> faultWords;
+  bool canFault;
+  bool areFaultWordsClear = false;
+
+  /// Empty unless profiling.
+  std::vector<Owned<cl_event>> events;
+};
+
+class OpenCLProgram final : public Program {
+public:
+  OpenCLProgram(Context &context, std::span<const std::byte> code, const VariantT &variant)
+      : context(context), variant(variant) {
+    if (variant.kernels.empty())
+      return;
+    program = buildProgram(context, {reinterpret_cast<const char *>(code.data()), code.size()});
+    Kernels kernels = createKernels(program.get(), variant);
+    for (size_t index = 0; index < kernels.size(); ++index)
+      checkResources(kernels[index].get(), *variant.kernels[index]);
+    for (const auto &step : variant.plans.front()->steps)
+      if (const artifact::LaunchT *launch = step->action.AsLaunch())
+        checkArguments(kernels[launch->kernel].get(), *launch);
+  }
+
+  std::unique_ptr<Queue> createQueue(unsigned threads, bool profile) const override {
+    return std::make_unique<OpenCLQueue>(context, program.get(), variant, profile);
+  }
+
+private:
+  void checkResources(cl_kernel built, const artifact::KernelT &kernel) const {
+    if (kernel.workgroupSize == 0 || kernel.workgroupSize > maxWorkgroupSize)
+      throw Error(CORBEL_ERROR_ARTIFACT, "the artifact is damaged: kernel ", quote(kernel.symbol),
+                  " has a workgroup size of ", kernel.workgroupSize, ", not 1 to ",
+                  maxWorkgroupSize);
+    auto require = [&](uint64_t needed, uint64_t allowed, const char *what) {
+      if (needed > allowed)
+        throw Error(CORBEL_ERROR_DEVICE, "kernel ", quote(kernel.symbol), " needs ", needed, what,
+                    ", and ", context.name, " allows it ", allowed,
+                    "; use another of `corbel devices`");
+    };
+    auto get = library().clGetKernelWorkGroupInfo;
+    require(kernel.workgroupSize,
+            query<size_t>(get, built, context.device, CL_KERNEL_WORK_GROUP_SIZE),
+            " items in a workgroup");
+    require(query<cl_ulong>(get, built, context.device, CL_KERNEL_LOCAL_MEM_SIZE),
+            context.property<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE), " bytes of local memory");
+  }
+
+  void checkArguments(cl_kernel built, const artifact::LaunchT &launch) const {
+    auto taken = query<cl_uint>(library().clGetKernelInfo, built, CL_KERNEL_NUM_ARGS);
+    // Each buffer, and the fault word, is a base and an offset.
+    if (size_t given = 2 * (launch.buffers.size() + 1) + launch.sizes.size(); given != taken)
+      throw Error(CORBEL_ERROR_ARTIFACT, "the artifact is damaged: kernel ",
+                  quote(variant.kernels[launch.kernel]->symbol), " takes ", taken,
+                  " arguments, and a launch passes ", given);
+  }
+
+  Context &context;
+  const VariantT &variant;
+  /// Null if there are no kernels.
+  Owned<cl_program> program;
+};
+
+} // namespace
+
+std::unique_ptr<Program> loadProgram(Context &context, const artifact::ArtifactFile &file,
+                                     const VariantT &variant) {
+  return std::make_unique<OpenCLProgram>(context, file.code(variant), variant);
+}
+
+} // namespace corbel::runtime::opencl

@@ -1,0 +1,86 @@
+// Picks the device that runs an artifact, and the variant that it runs.
+
+#include "runtime/executor/DeviceChoice.h"
+
+#include "runtime/support/Error.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace corbel::runtime {
+
+using artifact::ArtifactFile;
+using artifact::VariantT;
+
+/// The device's best variant, or else null, with the reasons and the way out in `refusal`.
+static const VariantT *chooseVariant(const Device &device, const ArtifactFile &file,
+                                     std::string &refusal) {
+  corbel_device_info info = device.info();
+  const VariantT *best = nullptr;
+  bool hasTarget = false;
+  for (const auto &variant : file.table().variants) {
+    bool isForDriver = variant->driver == info.driver;
+    hasTarget |= isForDriver && variant->target == info.target;
+    std::optional<std::string> obstacle =
+        isForDriver ? device.obstacle(file, *variant)
+                    : concat("is for the ", printable(variant->driver), " driver");
+    if (obstacle)
+      refusal += concat("its ", quote(variant->target), " variant ", *obstacle, "; ");
+    else if (!best || device.rank(*variant) > device.rank(*best))
+      best = variant.get();
+  }
+  // A CPU's target depends on the machine that compiles, so compiling again can help there.
+  refusal += hasTarget && device.kind() != DeviceKind::NativeCPU
+                 ? "use another of `corbel devices`"
+                 : concat("compile the model with --target ", info.target);
+  return best;
+}
+
+/// The CPU is free to look at, and tells the user of an artifact that runs nowhere what would.
+static bool isWanted(const Driver &driver, const ArtifactFile &file,
+                     std::optional<std::string_view> request) {
+  if (request)
+    return request->substr(0, request->find(':')) == driver.name;
+  return driver.name == std::string_view("cpu") ||
+         std::ranges::any_of(file.table().variants,
+                             [&](const auto &variant) { return variant->driver == driver.name; });
+}
+
+DeviceChoice chooseDevice(const std::string &path, const ArtifactFile &file,
+                          std::optional<std::string_view> request) {
+  const char *origin = "";
+  if (const char *variable = std::getenv("CORBEL_DEVICE"); !request && variable && *variable) {
+    request = variable;
+    origin = " (named by CORBEL_DEVICE)";
+  }
+  std::string refusals;
+  auto refuse = [&](const char *name, const std::string &reason) {
+    refusals += concat(refusals.empty() ? "" : "\n", printable(path), " cannot run on ", name,
+                       origin, ": ", reason);
+  };
+
+  std::vector<Driver> wanted;
+  for (const Driver &driver : drivers()) {
+    if (!isWanted(driver, file, request))
+      continue;
+    wanted.push_back(driver);
+    if (driver.discover().devices.empty())
+      refuse(driver.name, driver.discover().problem);
+  }
+  for (const Device *device : devices(wanted)) {
+    corbel_device_info info = device->info();
+    if (request && *request != info.name && *request != info.driver)
+      continue;
+    std::string refusal;
+    if (const VariantT *variant = chooseVariant(*device, file, refusal))
+      return {device, variant};
+    refuse(info.name, refusal);
+  }
+  if (!refusals.empty())
+    throw Error(CORBEL_ERROR_DEVICE, refusals);
+  throw Error(CORBEL_ERROR_DEVICE, "there is no device ", quote(request.value_or("")), origin,
+              "; this machine has: ",
+              join(devices(), [](const Device *known) { return known->info().name; }));
+}
+
+} // namespace corbel::runtime
