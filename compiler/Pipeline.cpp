@@ -14,7 +14,8 @@ using namespace mlir;
 namespace corbel {
 
 void registerDialects(DialectRegistry &registry) {
-  registry.insert<func::FuncDialect, graph::GraphDialect, plan::PlanDialect, tile::TileDialect>();
+  registry.insert<arith::ArithDialect, func::FuncDialect, math::MathDialect, scf::SCFDialect,
+                  graph::GraphDialect, plan::PlanDialect, tile::TileDialect>();
 }
 
 void addGraphPasses(OpPassManager &passes, bool optimize) {

@@ -30,7 +30,7 @@ Weights::Weights(Block &block) {
     for (Value operand : op.getOperands())
       stored =
           isa<graph::ConcatOp>(op) ? stored + sources[operand] : std::max(stored, sources[operand]);
-    if (size > std::max(stored, maxIntermediateElements))
+    if (size > 2 * stored + maxIntermediateElements)
       continue;
     sources[result] = stored;
     // A kernel computes a splat or an iota for less than it would pay to load it.

@@ -61,6 +61,23 @@ ArrayAttr faultsOf(const Group &group) {
   return b.getArrayAttr(messages);
 }
 
+/// A concatenation's kernel has a loop nest for each input, and LLVM's time grows faster than a
+/// function does. A wide one becomes a tree, whose leaves are often one and the same kernel.
+void splitWideConcats(Block &block) {
+  constexpr size_t maxInputs = 32;
+  for (auto concat : block.getOps<ConcatOp>())
+    while (concat.getInputs().size() > maxInputs) {
+      OpBuilder b(concat);
+      SmallVector<Value> parts;
+      for (ValueRange rest = concat.getInputs(); !rest.empty();) {
+        ValueRange part = rest.take_front(maxInputs);
+        parts.push_back(ConcatOp::create(b, concat.getLoc(), part, int64_t(concat.getAxis())));
+        rest = rest.drop_front(part.size());
+      }
+      concat->setOperands(parts);
+    }
+}
+
 class Outliner {
 public:
   explicit Outliner(ModuleOp module) : module(module) {}
@@ -124,12 +141,15 @@ struct Fuse : impl::FuseBase<Fuse> {
     Outliner outliner(getOperation());
     for (auto entry : llvm::to_vector(getOperation().getOps<func::FuncOp>())) {
       Block &body = entry.front();
+      splitWideConcats(body);
       // Every call is built before any is used, so that all groups still see the graph as it was.
       SmallVector<std::pair<Operation *, func::CallOp>> calls;
       for (const Group &group : formGroups(body, Weights(body), !separate))
         calls.emplace_back(group.back(), outliner.outline(group));
+      // The arithmetic that makes weights goes on reading the operations themselves.
       for (auto [root, call] : calls)
-        root->replaceAllUsesWith(call);
+        root->replaceUsesWithIf(
+            call, [](OpOperand &use) { return isa<func::CallOp, func::ReturnOp>(use.getOwner()); });
       for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
         if (op.getNumResults() == 1 && op.use_empty())
           op.erase();

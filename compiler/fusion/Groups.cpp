@@ -16,6 +16,9 @@ constexpr size_t maxGroupSize = 96;
 /// A fused concat evaluates all of its inputs for every element.
 constexpr size_t maxFusedConcatInputs = 2;
 
+/// An index can grow severalfold with each view that divides it.
+constexpr unsigned maxDivisions = 3;
+
 /// How a kernel reads a tensor, from best to worst.
 enum class Access : uint8_t {
   Aligned,  ///< Each element once, in any order that its producer likes.
@@ -29,11 +32,19 @@ struct Demand {
   /// else the operand at which the index last changed.
   OpOperand *path;
   Access access;
+  /// How many views that divide an index lie on the way from the root.
+  unsigned divisions = 0;
 
   bool operator==(const Demand &) const = default;
 };
 
 bool isFree(Operation *op) { return isa<ViewOp, SplatOp, IotaOp>(op); }
+
+bool dividesIndex(Operation *op) {
+  auto view = dyn_cast<ViewOp>(op);
+  return view && llvm::any_of(view.getMap(),
+                              [](Expr e) { return e.complexity() > int64_t(e.terms().size()); });
+}
 
 /// How an operation that does not just pass its index on reads an operand.
 Access accessTo(OpOperand &operand) {
@@ -78,7 +89,9 @@ public:
   }
 
 private:
-  bool hasRoom(Demand demand) const { return groups[demand.group].size() < maxGroupSize; }
+  bool hasRoom(Demand demand) const {
+    return groups[demand.group].size() < maxGroupSize && demand.divisions < maxDivisions;
+  }
 
   bool canJoin(Operation *op, Demand demand) const {
     if (!hasRoom(demand) || isa<PackOp>(op))
@@ -106,7 +119,8 @@ private:
     for (OpOperand &operand : op->getOpOperands()) {
       Demand next = demand;
       if (!passesIndexOn)
-        next = {demand.group, &operand, std::max(demand.access, accessTo(operand))};
+        next = {demand.group, &operand, std::max(demand.access, accessTo(operand)),
+                demand.divisions + dividesIndex(op)};
       // A view that is wanted at two indices wants its source at two, under one path.
       if (isFree(op) && demands.lookup(op->getResult(0)).size() > 1)
         next.access = Access::Repeated;

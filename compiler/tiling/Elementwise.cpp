@@ -57,17 +57,30 @@ Value floatExtreme(tile::Builder &b, bool isMax, Value x, Value y) {
   return select(b, arith::CmpFOp::create(b, CmpFPredicate::UNO, y, y), y, extreme);
 }
 
-/// The remainder with the dividend's sign, exact while the quotient is below 2^29 (f32) or, with a
-/// fused multiply-add, 2^53 (f64).
+/// The remainder with the dividend's sign, by long division in f64 with digits of 26 bits. It is
+/// exact for f32, and for f64 where the multiply-add is fused.
 Value floatRemainder(tile::Builder &b, Value dividend, Value divisor) {
   Value x = math::AbsFOp::create(b, resizeFloat(b, dividend, b.getF64Type()));
   Value y = math::AbsFOp::create(b, resizeFloat(b, divisor, b.getF64Type()));
-  Value quotient = math::FloorOp::create(b, arith::DivFOp::create(b, x, y));
-  Value rest = math::FmaOp::create(b, arith::NegFOp::create(b, quotient), y, x);
-  // The division may have rounded up to a whole number.
-  Value overshot = arith::CmpFOp::create(b, CmpFPredicate::OLT, rest, b.numberLike(0, rest));
-  rest = select(b, overshot, arith::AddFOp::create(b, rest, y), rest);
-  rest = select(b, arith::CmpFOp::create(b, CmpFPredicate::OLT, x, y), x, rest);
+  // Enough for the largest number over the smallest.
+  int64_t digits = getElementTypeOrSelf(dividend).isF64() ? 81 : 11;
+  auto isLess = [&](Value p, Value q) {
+    return arith::CmpFOp::create(b, CmpFPredicate::OLT, p, q);
+  };
+  Value place = b.loop(digits, y, [&](Expr, Value current) {
+    Value next = arith::MulFOp::create(b, current, b.numberLike(0x1p26, y));
+    return select(b, isLess(next, x), next, current);
+  });
+  Value rest = b.loop(digits, tile::Values{x, place}, [&](Expr, ValueRange carried) {
+    Value left = carried[0], unit = carried[1];
+    Value digit = math::FloorOp::create(b, arith::DivFOp::create(b, left, unit));
+    Value less = math::FmaOp::create(b, arith::NegFOp::create(b, digit), unit, left);
+    // The division may have rounded up to a whole number.
+    less = select(b, isLess(less, b.numberLike(0, y)), arith::AddFOp::create(b, less, unit), less);
+    Value next =
+        select(b, isLess(y, unit), arith::MulFOp::create(b, unit, b.numberLike(0x1p-26, y)), y);
+    return tile::Values{select(b, isLess(left, unit), left, less), next};
+  })[0];
   return math::CopySignOp::create(b, resizeFloat(b, rest, getElementTypeOrSelf(dividend)),
                                   dividend);
 }
@@ -165,7 +178,7 @@ Value integerMap(tile::Builder &b, MapKind kind, bool isSigned, Value x, Value y
 } // namespace
 
 Type storedType(Type element) {
-  if (isa<FloatType>(element))
+  if (element.isF32() || element.isF64())
     return element;
   return IntegerType::get(element.getContext(), 8 * bytesPerElement(element));
 }
@@ -173,12 +186,17 @@ Type storedType(Type element) {
 Value fromStored(tile::Builder &b, Value tile, Type element) {
   if (element.isInteger(1))
     return arith::CmpIOp::create(b, CmpIPredicate::ne, tile, b.numberLike(0, tile));
-  return isa<FloatType>(element) ? resizeFloat(b, tile, computedType(element)) : tile;
+  if (isa<IntegerType>(element))
+    return tile;
+  return resizeFloat(b, b.createOrFold<arith::BitcastOp>(like(tile, element), tile),
+                     computedType(element));
 }
 
 Value toStored(tile::Builder &b, Value tile, Type element) {
-  return isa<FloatType>(element) ? resizeFloat(b, tile, element)
-                                 : resizeInteger(b, tile, storedType(element), true);
+  if (isa<IntegerType>(element))
+    return resizeInteger(b, tile, storedType(element), true);
+  return b.createOrFold<arith::BitcastOp>(like(tile, storedType(element)),
+                                          resizeFloat(b, tile, element));
 }
 
 Value emitNumber(tile::Builder &b, TypedAttr value, const tile::Sizes &sizes) {

@@ -6,7 +6,8 @@
 
 namespace corbel {
 
-/// The element type of a buffer that holds `element`: signless, and a byte for a boolean.
+/// The element type of a buffer that holds `element`: signless, a byte for a boolean, and its bits
+/// for a narrow float, which a target may not even be able to move.
 mlir::Type storedType(mlir::Type element);
 
 /// Between a tile as it is stored and as it is computed; see `computedType`.

@@ -60,7 +60,10 @@ Piece plan(Kernel &kernel, Value tensor, Index origin, bool plain) {
   } else {
     Index index = identityMap(space.shape), accesses = accessesOf(tensor, index);
     accesses.push_back(linearize(index, shapeOf(kernel.core)));
-    space.columns = contiguousRun(space.shape, all, accesses);
+    // A piece that is one element wide is stored with a stride, which vectors do not help.
+    bool isSliver = rank > 0 && space.shape.back() == 1 && shapeOf(kernel.core).back() != 1;
+    if (!isSliver)
+      space.columns = contiguousRun(space.shape, all, accesses);
     space.rows = otherAxes(space.columns, rank);
     if ((rowAxis = transposedAxis(space, accesses)))
       workload.kind = Kind::Transpose;

@@ -2,6 +2,8 @@
 
 #include "dialects/symbolic/Bounds.h"
 
+#include "dialects/symbolic/Memo.h"
+
 #include "llvm/Support/MathExtras.h"
 
 using namespace llvm;
@@ -87,6 +89,10 @@ bool proveThrough(const Atom &atom, Expr scale, Expr rest, int &steps) {
   bool upper = scale.range().high <= 0;
   if (!upper && scale.range().low < 0)
     return false;
+  if (!multipliesExactly(scale, atom.extent.value_or(atom.lhs)) ||
+      !multipliesExactly(scale, atom.rhs) ||
+      !multipliesExactly(rest, atom.kind == Kind::FloorDiv ? atom.rhs : 1))
+    return false;
   for (Expr bound : boundsOf(atom, upper))
     if (prove(rest + scale * bound, steps))
       return true;
@@ -142,9 +148,23 @@ Interval rangeOfSum(ArrayRef<Term> terms, int64_t offset) {
   return sum;
 }
 
+bool multipliesExactly(Expr a, Expr b) {
+  auto magnitude = [](Expr e) {
+    double sum = 1 + std::abs(double(e.offset()));
+    for (const Term &term : e.terms())
+      sum += std::abs(double(term.coefficient));
+    return sum;
+  };
+  return magnitude(a) * magnitude(b) < 0x1p60;
+}
+
 bool isNonNegative(Expr e) {
-  int steps = proofSteps;
-  return prove(e, steps);
+  if (e.range().low >= 0 || e.range().high < 0)
+    return e.range().low >= 0;
+  return memoize(e, e, [&] {
+    int steps = proofSteps;
+    return prove(e, steps);
+  });
 }
 
 Answer isLessEqual(Expr a, Expr b) {

@@ -3,6 +3,7 @@
 #include "dialects/symbolic/Expr.h"
 
 #include "dialects/symbolic/Bounds.h"
+#include "dialects/symbolic/Memo.h"
 
 #include <mutex>
 #include <numeric>
@@ -45,8 +46,11 @@ template <typename T> const T *unique(T value) {
 }
 
 const Polynomial *constant(int64_t value) {
-  static const Polynomial *const zero = unique(Polynomial{{}, 0, {0, 0}, 0});
-  return value == 0 ? zero : unique(Polynomial{{}, value, {value, value}, 0});
+  thread_local std::array<const Polynomial *, 509> recent = {};
+  const Polynomial *&slot = recent[uint64_t(value) % recent.size()];
+  if (!slot || slot->offset != value)
+    slot = unique(Polynomial{{}, value, {value, value}, 0});
+  return slot;
 }
 
 int64_t wrappingAdd(int64_t a, int64_t b) { return int64_t(uint64_t(a) + uint64_t(b)); }
@@ -101,7 +105,12 @@ Expr Expr::sum(SmallVector<Term, 4> terms, int64_t offset) {
 Expr Expr::of(const Term &term) {
   return term.factors.empty() ? Expr(term.coefficient) : sum({term}, 0);
 }
-Expr Expr::of(const Atom *atom) { return of(Term{1, {atom}}); }
+Expr Expr::of(const Atom *atom) {
+  thread_local DenseMap<const Atom *, Expr> known;
+  auto found = known.find(atom);
+  return found != known.end() ? found->second : known[atom] = of(Term{1, {atom}});
+}
+
 Expr Atom::intern() const { return Expr::of(unique(*this)); }
 
 Expr Expr::symbol(StringRef name) {
@@ -150,24 +159,30 @@ int64_t Expr::divisor() const {
 Expr operator+(Expr a, Expr b) {
   if (a == 0 || b == 0)
     return a == 0 ? b : a;
-  SmallVector<Term, 4> terms(a.terms());
-  llvm::append_range(terms, b.terms());
-  return Expr::sum(std::move(terms), wrappingAdd(a.offset(), b.offset()));
+  return memoize(a, b, [&] {
+    SmallVector<Term, 4> terms(a.terms());
+    llvm::append_range(terms, b.terms());
+    return Expr::sum(std::move(terms), wrappingAdd(a.offset(), b.offset()));
+  });
 }
 
 Expr operator*(Expr a, Expr b) {
-  SmallVector<Term, 4> terms;
-  for (const Term &y : b.terms())
-    terms.push_back({wrappingMultiply(y.coefficient, a.offset()), y.factors});
-  for (const Term &x : a.terms()) {
-    terms.push_back({wrappingMultiply(x.coefficient, b.offset()), x.factors});
-    for (const Term &y : b.terms()) {
-      Term &both = terms.emplace_back(wrappingMultiply(x.coefficient, y.coefficient));
-      std::ranges::merge(x.factors, y.factors, std::back_inserter(both.factors),
-                         [](const Atom *p, const Atom *q) { return compareAtoms(p, q) < 0; });
+  if (a == 1 || b == 1)
+    return a == 1 ? b : a;
+  return memoize(a, b, [&] {
+    SmallVector<Term, 4> terms;
+    for (const Term &y : b.terms())
+      terms.push_back({wrappingMultiply(y.coefficient, a.offset()), y.factors});
+    for (const Term &x : a.terms()) {
+      terms.push_back({wrappingMultiply(x.coefficient, b.offset()), x.factors});
+      for (const Term &y : b.terms()) {
+        Term &both = terms.emplace_back(wrappingMultiply(x.coefficient, y.coefficient));
+        std::ranges::merge(x.factors, y.factors, std::back_inserter(both.factors),
+                           [](const Atom *p, const Atom *q) { return compareAtoms(p, q) < 0; });
+      }
     }
-  }
-  return Expr::sum(std::move(terms), wrappingMultiply(a.offset(), b.offset()));
+    return Expr::sum(std::move(terms), wrappingMultiply(a.offset(), b.offset()));
+  });
 }
 
 void Expr::forEachVariable(function_ref<void(const Atom &)> visit) const {

@@ -1,6 +1,7 @@
 // The operations that a polynomial cannot express, and the rules that simplify them.
 
-#include "dialects/symbolic/Expr.h"
+#include "dialects/symbolic/Bounds.h"
+#include "dialects/symbolic/Memo.h"
 
 #include "llvm/Support/MathExtras.h"
 
@@ -126,27 +127,36 @@ std::optional<Digits> splitDigits(Expr a, Expr b) {
   return std::nullopt;
 }
 
-/// Rewrites every mod(a, b) as a - b * floordiv(a, b).
-Expr expandRemainders(Expr e) {
-  Expr result = e.offset();
-  for (const Term &term : e.terms()) {
-    Expr product = term.coefficient;
-    for (const Atom *atom : term.factors) {
-      if (atom->kind != Kind::Mod && atom->kind != Kind::FloorDiv) {
-        product *= Expr::of(atom);
-        continue;
+/// Rewrites every mod(a, b) as a - b * floordiv(a, b), unless a coefficient would wrap.
+std::optional<Expr> expandRemainders(Expr e) {
+  return memoize(e, e, [&]() -> std::optional<Expr> {
+    Expr result = e.offset();
+    for (const Term &term : e.terms()) {
+      Expr product = term.coefficient;
+      for (const Atom *atom : term.factors) {
+        Expr factor = Expr::of(atom);
+        if (atom->kind == Kind::Mod || atom->kind == Kind::FloorDiv) {
+          std::optional<Expr> a = expandRemainders(atom->lhs);
+          if (!a)
+            return std::nullopt;
+          Expr quotient = floorDiv(*a, atom->rhs);
+          if (!multipliesExactly(quotient, atom->rhs))
+            return std::nullopt;
+          factor = atom->kind == Kind::Mod ? *a - atom->rhs * quotient : quotient;
+        }
+        if (!multipliesExactly(product, factor) || !multipliesExactly(result, 1))
+          return std::nullopt;
+        product *= factor;
       }
-      Expr a = expandRemainders(atom->lhs), quotient = floorDiv(a, atom->rhs);
-      product *= atom->kind == Kind::Mod ? a - atom->rhs * quotient : quotient;
+      result += product;
     }
-    result += product;
-  }
-  return result;
+    return result;
+  });
 }
 
 } // namespace
 
-Expr floorDiv(Expr a, Expr b) {
+static Expr simplifyFloorDiv(Expr a, Expr b) {
   if (b == 1 || a == 0 || b == 0)
     return b == 0 ? 0 : a;
   if (a.isConstant() && b.isConstant())
@@ -159,9 +169,14 @@ Expr floorDiv(Expr a, Expr b) {
   if (std::optional<Digits> digits = splitDigits(rest, b))
     return quotient + floorDiv(digits->high, digits->base);
   const Atom *inner = asOperation(rest - rest.offset(), Kind::FloorDiv);
-  if (inner && inner->rhs.range().low >= 0 && b.range().low >= 0)
+  if (inner && inner->rhs.range().low >= 0 && b.range().low >= 0 &&
+      multipliesExactly(inner->rhs, b))
     return quotient + floorDiv(inner->lhs + inner->rhs * rest.offset(), inner->rhs * b);
   return quotient + operation(Kind::FloorDiv, rest, b);
+}
+
+Expr floorDiv(Expr a, Expr b) {
+  return memoize(a, b, [&] { return simplifyFloorDiv(a, b); });
 }
 
 Expr ceilDiv(Expr a, Expr b) {
@@ -171,7 +186,7 @@ Expr ceilDiv(Expr a, Expr b) {
   return b.range().low >= 0 ? floorDiv(a + b - 1, b) : -floorDiv(-a, b);
 }
 
-Expr mod(Expr a, Expr b) {
+static Expr simplifyMod(Expr a, Expr b) {
   if (b == 0)
     return 0;
   if (a.isConstant() && b.isConstant())
@@ -185,6 +200,10 @@ Expr mod(Expr a, Expr b) {
       inner && split(inner->rhs, b).remainder == 0)
     return mod(inner->lhs, b);
   return operation(Kind::Mod, rest, b);
+}
+
+Expr mod(Expr a, Expr b) {
+  return memoize(a, b, [&] { return simplifyMod(a, b); });
 }
 
 Expr min(Expr a, Expr b) {
@@ -220,7 +239,7 @@ Expr broadcast(Expr a, Expr b) {
 Expr recombine(Expr e) {
   if (e.terms().size() < 2)
     return e;
-  Expr expanded = expandRemainders(e);
+  Expr expanded = expandRemainders(e).value_or(e);
   return expanded.complexity() < e.complexity() ? expanded : e;
 }
 

@@ -153,7 +153,8 @@ Value Builder::constant(TypedAttr scalar, const Sizes &sizes) {
 }
 
 Value Builder::number(double value, Type element, const Sizes &sizes) {
-  return constant(graph::numberOf(element, value), sizes);
+  return constant(
+      element.isIndex() ? getIndexAttr(int64_t(value)) : graph::numberOf(element, value), sizes);
 }
 
 Value Builder::numberLike(double value, Value like) {

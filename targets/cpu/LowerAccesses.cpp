@@ -292,6 +292,7 @@ struct LowerAccesses : impl::LowerAccessesBase<LowerAccesses> {
 
     Type pointer = LLVM::LLVMPointerType::get(&getContext());
     for (auto kernel : llvm::to_vector(getOperation().getOps<func::FuncOp>())) {
+      b.setInsertionPoint(kernel);
       auto type = b.getFunctionType({pointer, b.getI64Type(), b.getI64Type(), pointer}, {});
       auto entry = func::FuncOp::create(b, kernel.getLoc(), kernel.getName(), type);
       entry.setArgAttr(3, LLVM::LLVMDialect::getNoAliasAttrName(), b.getUnitAttr());
