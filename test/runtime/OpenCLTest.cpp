@@ -316,9 +316,15 @@ TEST_F(OpenCL, LetsOclgrindSeeEachBuffer) {
   OpenCLBuilder clean = builder();
   uint32_t sixteen = clean.addAffine().constant(16);
   uint32_t copy = clean.temporary(sixteen);
-  clean.copy(/*y=*/1, copy, sixteen);
+  clean.copy(/*source=*/1, copy, sixteen);
   clean.launch("scale", {copy, clean.weight({1, 1, 1, 1}), 1}, {sixteen}, clean.constant(1));
   expectAffineResult(run(checker, clean.finish()));
+  Arguments repeated = checker;
+  repeated.insert(repeated.begin(), "env");
+  repeated.insert(repeated.end(), {CORBEL_COMMAND, "bench", clean.path, "--dim", "batch=3"});
+  Outcome outcome = execute(repeated);
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_EQ(outcome.err.substr(0, 1000), "");
 
   auto report = [&](auto addLaunch) {
     OpenCLBuilder b = builder();
