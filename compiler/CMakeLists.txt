@@ -14,6 +14,7 @@ corbel_library(CorbelCompiler
   layout/PackOperands.cpp
   layout/Product.cpp
   layout/SinkViews.cpp
+  layout/SplitProducts.cpp
   layout/StorePadding.cpp
   package/Packager.cpp
   package/ShapeProgram.cpp
@@ -23,6 +24,7 @@ corbel_library(CorbelCompiler
   tiling/Emitter.cpp
   tiling/Kernel.cpp
   tiling/PlainAnchors.cpp
+  tiling/Schedule.cpp
   tiling/TileAttention.cpp
   tiling/TileKernels.cpp
   tiling/TilePointwise.cpp

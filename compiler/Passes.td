@@ -89,6 +89,14 @@ def StorePadding : Pass<"store-padding", "::mlir::func::FuncOp"> {
   }];
 }
 
+def SplitProducts : Pass<"split-products", "::mlir::func::FuncOp"> {
+  let summary = "Splits the depth of products whose results are too few to fill the device";
+  let description = [{
+    The slices become a batch, and a reduction sums them in a fixed order, so no atomics are needed.
+  }];
+  let options = [targetOption];
+}
+
 def SinkViews : Pass<"sink-views", "::mlir::func::FuncOp"> {
   let summary = "Moves views past the operations that read them, until they cancel";
   let description = [{
@@ -153,7 +161,9 @@ def ExpandMath : Pass<"expand-math"> {
     Option<"expandRounding", "rounding", "bool", "false",
            "Also expand roundeven, floor and ceil, as x86-64 needs without SSE4.1">,
     Option<"expandF16", "f16", "bool", "false",
-           "Also expand conversions between f32 and f16, as x86-64 needs without F16C">
+           "Also expand conversions between f32 and f16, as x86-64 needs without F16C">,
+    Option<"keepFunctions", "keep-functions", "bool", "false",
+           "Expand only conversions, for a language that has the functions built in">
   ];
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::math::MathDialect"];
 }

@@ -30,6 +30,7 @@ void addTargetPasses(OpPassManager &passes, const Target &target, bool optimize)
     OpPassManager &layout = passes.nest<func::FuncOp>();
     if (target.style().hasCaches)
       layout.addPass(createStorePadding());
+    layout.addPass(createSplitProducts({name}));
     layout.addPass(createSinkViews());
     layout.addPass(createPackOperands({name}));
     layout.addPass(createCSEPass());

@@ -21,6 +21,8 @@ enum class CodeForm : uint8_t {
 
 struct Code {
   std::string bytes;
+  /// What the driver must find in a device.
+  std::vector<std::string> features;
   /// Threads in a workgroup, by kernel, for drivers that have workgroups.
   llvm::StringMap<unsigned> workgroupSizes;
 };
@@ -31,9 +33,8 @@ public:
 
   /// As given to --target.
   virtual llvm::StringRef name() const = 0;
-  /// The runtime's driver for this code, and what it must find in a device.
+  /// The runtime's driver for this code.
   virtual llvm::StringRef driver() const = 0;
-  virtual std::vector<std::string> features() const = 0;
 
   virtual TilingStyle style() const = 0;
   /// The cost model. The same workload must always get the same schedule.

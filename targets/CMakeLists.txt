@@ -1,3 +1,5 @@
 add_subdirectory(cpu)
+add_subdirectory(gpu)
+add_subdirectory(opencl)
 
-corbel_library(CorbelTargets Targets.cpp LINK CorbelCPU)
+corbel_library(CorbelTargets Targets.cpp LINK CorbelCPU CorbelOpenCLTarget)

@@ -3,5 +3,11 @@
 #include "targets/Targets.h"
 
 #include "targets/cpu/CPUTarget.h"
+#include "targets/gpu/Passes.h"
+#include "targets/opencl/OpenCLTarget.h"
 
-void corbel::registerAllTargets() { cpu::registerTarget(); }
+void corbel::registerAllTargets() {
+  cpu::registerTarget();
+  gpu::registerGPUPasses();
+  opencl::registerTarget();
+}

@@ -43,6 +43,8 @@ CONFIGURATIONS = [
     Configuration("avx512", "--target x86-64-v4", cpu_has("avx512bw avx512dq avx512vl")),
     # The tilings for AVX-512, on machines that lack its instructions.
     Configuration("wide", "--target x86-64-v4 --instructions x86-64-v3", cpu_has("avx2 fma")),
+    Configuration("opencl", "--target opencl", run_flags="--device opencl"),
+    Configuration("opencl_plain", "--target opencl -O0", run_flags="--device opencl"),
 ]
 
 

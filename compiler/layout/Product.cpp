@@ -102,6 +102,13 @@ Index Product::positionInRhs(IndexRef index) const {
   return position;
 }
 
+Index Product::positionInResult(IndexRef index) const {
+  Expr row = linearize(index.drop_front(batchShape.size()).drop_back(), rowShape);
+  if (isa<ConvOp>(op))
+    return {floorDiv(index.back(), columns), row, mod(index.back(), columns)};
+  return {linearize(index.take_front(batchShape.size()), batchShape), row, index.back()};
+}
+
 Index Product::resultIndex(Expr batchIndex, Expr row, Expr column) const {
   Index index = delinearize(batchIndex, batchShape);
   llvm::append_range(index, delinearize(row, rowShape));

@@ -24,7 +24,8 @@ public:
 
   /// Where an element of the operation's own right operand is in `rhs()`.
   Index positionInRhs(IndexRef index) const;
-  /// Where a result is in the operation's own.
+  /// The batch, row and column of an element of the operation's own result, and the reverse.
+  Index positionInResult(IndexRef index) const;
   Index resultIndex(Expr batchIndex, Expr row, Expr column) const;
 
   mlir::Operation *op;

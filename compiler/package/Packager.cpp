@@ -140,11 +140,11 @@ llvm::Error Packager::addVariant(ModuleOp module, const Target &target) {
   artifact::VariantT &variant = append(table.variants);
   variant.target = target.name().str();
   variant.driver = target.driver().str();
-  variant.features = target.features();
 
   llvm::Expected<Code> code = generateCode(module, target, CodeForm::Loadable, progress);
   if (!code)
     return code.takeError();
+  variant.features = code->features;
   variant.code = writer.addCode(std::as_bytes(std::span(code->bytes)));
   llvm::StringMap<std::pair<uint32_t, func::FuncOp>> kernels;
   for (auto function : module.getOps<func::FuncOp>()) {

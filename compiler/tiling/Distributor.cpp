@@ -61,6 +61,13 @@ void Distributor::run() {
   kernel.front().erase();
 }
 
+bool Distributor::isTransposed(tile::LoadOp op) {
+  Sizes sizes = tileSizes(op);
+  Expr column = Expr::lane(columnAxis, sizes[columnAxis]), offset = op.getOffset();
+  return offset.strideAlong(Expr::lane(rowAxis, sizes[rowAxis])) == 1 && offset.dependsOn(column) &&
+         offset.strideAlong(column) != 1;
+}
+
 int64_t Distributor::widthOf(Value tile) const {
   int64_t columns = tileSizes(tile)[columnAxis];
   return columns == 1 ? 1 : std::gcd(columns / threads[columnAxis], vectorWidth);

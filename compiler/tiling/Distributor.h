@@ -48,6 +48,9 @@ protected:
   /// A chance to `define` a load's pieces in a better way than one by one.
   virtual void anticipate(tile::LoadOp op) {}
 
+  /// Whether the load is contiguous down its rows, and strides across its columns.
+  static bool isTransposed(tile::LoadOp op);
+
   /// This thread's cells of a tile, row by row.
   llvm::SmallVector<Cell> cellsOf(mlir::Value tile) const;
   /// Lanes in each of those cells.
@@ -67,6 +70,7 @@ protected:
 
   mlir::func::FuncOp kernel;
   tile::Builder b;
+  int64_t vectorWidth;
   /// Open a scope on this around any loop that asks for pieces.
   Pieces pieces;
   /// The threads along each axis, and this one's place among them.
@@ -92,7 +96,6 @@ private:
   Resolved resolve(mlir::ValueRange indices, IndexRef list, Cell cell);
   Expr exprOf(mlir::Value index);
 
-  int64_t vectorWidth;
   /// What has become of loop counters and grid coordinates, and of buffers.
   llvm::DenseMap<mlir::Value, Expr> counters;
   mlir::IRMapping buffers;

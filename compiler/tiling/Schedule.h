@@ -36,7 +36,16 @@ struct Schedule {
   int64_t blockRows = 1, blockColumns = 1;
   /// A product visits this many tiles of rows, at most, before it moves to the next columns.
   int64_t bandRows = INT32_MAX;
+  /// The threads that share a tile. Each of its sizes is 1 or a multiple of theirs.
+  int64_t threadRows = 1, threadColumns = 1;
+  /// Products over slices of the depth, and then their sum, would be faster than the whole.
+  int64_t depthSplits = 1;
 };
+
+/// For cost models: the size if it is known, and else a likely one. At least 1.
+int64_t estimate(Expr size);
+
+inline int64_t divideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 /// What a target prefers, whatever the sizes.
 struct TilingStyle {

@@ -198,6 +198,7 @@ private:
     Value decay = math::ExpOp::create(b, apply(MapKind::Sub, before, shift));
     Value earlier = load(sums, rows, only());
     sum = b.multiplyAdd(earlier, decay, b.reduce(arith::AtomicRMWKind::addf, sum, columnAxis));
+    b.barrier();
     store(largest, maxima, rows, only());
     store(sum, sums, rows, only());
     return decay;

@@ -58,9 +58,12 @@ Index symbolsIn(func::FuncOp kernel) {
 }
 
 DictionaryAttr describe(Builder &b, const Schedule &s) {
-  return b.getDictionaryAttr(
-      {b.getNamedAttr("tile", b.getDenseI64ArrayAttr({s.rows, s.columns, s.depth})),
-       b.getNamedAttr("block", b.getDenseI64ArrayAttr({s.blockRows, s.blockColumns}))});
+  NamedAttrList fields;
+  fields.append("tile", b.getDenseI64ArrayAttr({s.rows, s.columns, s.depth}));
+  fields.append("block", b.getDenseI64ArrayAttr({s.blockRows, s.blockColumns}));
+  if (s.threadRows * s.threadColumns > 1)
+    fields.append("threads", b.getDenseI64ArrayAttr({s.threadRows, s.threadColumns}));
+  return fields.getDictionary(b.getContext());
 }
 
 void emitBody(Kernel &kernel, bool plain) {

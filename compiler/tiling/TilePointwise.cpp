@@ -103,7 +103,11 @@ void tileConcat(Kernel &kernel, ConcatOp concat, bool plain) {
   Index origin(rankOf(concat), 0);
   Expr total = 0;
   for (Value input : concat.getInputs()) {
-    total += product(pieces.emplace_back(plan(kernel, input, origin, plain)).grid());
+    Piece &piece = pieces.emplace_back(plan(kernel, input, origin, plain));
+    // A kernel has one shape of workgroup, and where edges are masked any schedule will do.
+    if (!kernel.style.peelsEdges())
+      kernel.schedule = piece.schedule = pieces.front().schedule;
+    total += product(piece.grid());
     origin[concat.getAxis()] += shapeOf(input)[concat.getAxis()];
   }
   Expr item = kernel.b.grid(total)[0];

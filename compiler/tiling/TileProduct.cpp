@@ -150,10 +150,10 @@ private:
   /// Each item fetches its share of the next block, a little on every step.
   void prefetch(Expr panel, IndexRef k, int64_t stepSize) {
     std::optional<Address> weights = kernel.emitter().addressOf(rhs);
-    if (!kernel.style.hasCaches || !weights || isLessEqual(panels, s.blockColumns) != Answer::No)
+    if (!kernel.style.hasCaches || !weights || isLessEqual(panels, s.blockColumns) != Answer::No ||
+        isLess(bandTiles, minTilesToPrefetch) == Answer::Yes)
       return;
-    if (isLess(bandTiles, minTilesToPrefetch) == Answer::Yes && !getenv("PF"))
-      return;
+
     auto offsetOfPanel = [&](Expr number) {
       Index corner(product.depth.size() + 2, 0);
       corner.front() = batch;
@@ -163,12 +163,6 @@ private:
     Expr fullDepth = corbel::product(depth);
     if (offsetOfPanel(1) - offsetOfPanel(0) != fullDepth * s.columns)
       return; // Not packed.
-    if (isLess(bandTiles, minTilesToPrefetch) == Answer::Yes) {
-      for (int64_t o = 0; o < stepSize * s.columns; o += 16)
-        b.prefetch(weights->buffer, offsetOfPanel(block * s.blockColumns + panel) +
-                                        linearize(k, depth) * s.columns + o + atoi(getenv("PF")));
-      return;
-    }
     Expr stepsInRun = floorDiv(depth.back(), stepSize);
     Shape steps{bandTiles, s.blockColumns};
     Index step{tileInBand, panel};

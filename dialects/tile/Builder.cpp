@@ -21,9 +21,24 @@ Type typeOf(ArrayRef<int64_t> sizes, Type element) {
 
 static bool neverHold(IndexRef conditions) { return llvm::is_contained(conditions, -1); }
 
+/// If the condition can only change between vectors, never within one, the first lane decides it.
+static Expr withoutNeedlessLane(Expr condition) {
+  for (const Term &term : condition.terms()) {
+    const Atom &atom = *term.factors.front();
+    if (atom.kind != Atom::Kind::Lane || atom.number != columnAxis || !atom.extent)
+      continue;
+    Expr lane = Expr::of(&atom), first = condition.substitute(lane, 0);
+    std::optional<Expr> stride = condition.strideAlong(lane);
+    if ((stride == 1 && mod(first, *atom.extent) == 0) ||
+        (stride == -1 && mod(first + 1, *atom.extent) == 0))
+      return first;
+  }
+  return condition;
+}
+
 Index simplifyConditions(IndexRef conditions) {
   Index open;
-  for (Expr condition : conditions) {
+  for (Expr condition : llvm::map_range(conditions, withoutNeedlessLane)) {
     if (isNonNegative(condition) || llvm::is_contained(open, condition))
       continue;
     if (isNonNegative(-condition - 1))

@@ -24,7 +24,7 @@ public:
 
   StringRef name() const override { return tilings.name; }
   StringRef driver() const override { return "cpu"; }
-  std::vector<std::string> features() const override { return instructions.features; }
+
   TilingStyle style() const override { return tilings.style(); }
   Schedule schedule(const Workload &workload) const override { return tilings.schedule(workload); }
 
@@ -60,7 +60,7 @@ public:
         return llvm::createStringError(error);
     if (form != CodeForm::Loadable)
       return Code{llvm::join(objects, "\n")};
-    Code code;
+    Code code{.features = instructions.features};
     if (llvm::Error error = linkSharedObject(objects).moveInto(code.bytes))
       return error;
     return code;

@@ -8,15 +8,8 @@ using namespace llvm;
 
 namespace corbel::cpu {
 
-static int64_t knob(const char *name, int64_t value) {
-  const char *text = getenv(name);
-  return text ? atoll(text) : value;
-}
-
 namespace {
 
-/// What a size is taken to be when it is not known until run time.
-constexpr int64_t typicalSize = 384;
 /// Elements in a work item of a kernel that is bound by memory: about a microsecond of work.
 constexpr int64_t itemElements = 4096;
 
@@ -28,11 +21,6 @@ constexpr int64_t maxTileRows = 8;
 constexpr int64_t depthUnroll = 4;
 /// A band's rows are read once for each block of columns, and should come from the last cache.
 constexpr int64_t bandBytes = 4 << 20;
-
-int64_t estimate(Expr size) {
-  return std::max<int64_t>(size.asConstant().value_or(typicalSize), 1);
-}
-int64_t divideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 class CostModel {
 public:
@@ -93,7 +81,9 @@ private:
   /// A work item is a whole row of the image. A tile is enough pixels to hide the multiply-add's
   /// latency; more only spread its edge tests.
   Schedule stencil() const {
-    int64_t count = knob("SV", machine.vectorBytes < 64 ? 2 : 1), most = knob("SR", 8 / count);
+    constexpr int64_t accumulators = 8, cacheLine = 64;
+    int64_t count = cacheLine / std::max<int64_t>(machine.vectorBytes, 32),
+            most = accumulators / count;
     int64_t pixels = divideUp(rows, divideUp(rows, most));
     return {.rows = pixels,
             .columns = vectors(count),
@@ -109,8 +99,6 @@ private:
     double fewest = HUGE_VAL;
     for (int64_t count = 1;
          count <= divideUp(width, lanes) && 2 * count + spare <= machine.vectorRegisters; ++count) {
-      if (work.kind == Workload::Kind::Product && knob("PV", count) != count && width > 32)
-        continue;
       int64_t most = std::min((machine.vectorRegisters - spare - count) / count, maxTileRows);
       int64_t tiles = divideUp(height, most);
       double mean = double(height) / double(tiles), loads = (mean + double(count)) / loadsPerCycle;
@@ -122,9 +110,7 @@ private:
         step += 2 * mean * double(count) / double(depth);
       if (double cycles = step * double(tiles * divideUp(width, count * lanes)); cycles < fewest) {
         fewest = cycles;
-        best = {.rows = divideUp(height, tiles),
-                .columns = count * lanes,
-                .depth = knob("U", depthUnroll)};
+        best = {.rows = divideUp(height, tiles), .columns = count * lanes, .depth = depthUnroll};
       }
     }
     return best;
@@ -134,8 +120,8 @@ private:
     Schedule s = registerTile(rows, columns);
     // A block of weights and the prefetched next one share the cache with the rows that stream by.
     int64_t panels = divideUp(columns, s.columns);
-    int64_t fitting = std::max<int64_t>(
-        knob("BB", machine.cacheBytes / 4) / (depth * s.columns * elementBytes), 1);
+    int64_t fitting =
+        std::max<int64_t>(machine.cacheBytes / 4 / (depth * s.columns * elementBytes), 1);
     // With few rows, threads have only the columns to share.
     constexpr int64_t fewestItems = 16;
     int64_t blocks = std::max(divideUp(panels, fitting),
@@ -149,11 +135,13 @@ private:
 
   Schedule attention() const {
     // Queries are enough to repay copying the keys, which are few enough to stay near the core.
-    int64_t blockQueries = knob("AQ", 132), blockKeys = knob("AK", 128);
+    constexpr int64_t blockQueries = 132, blockKeys = 128;
     Schedule s =
         registerTile(rows, int64_t(PowerOf2Ceil(std::min(estimate(work.width), blockKeys))));
-    s.blockRows = divideUp(std::min(rows, blockQueries), s.rows);
-    s.blockColumns = divideUp(std::min(columns, blockKeys), s.columns);
+    s.blockRows =
+        divideUp(work.rows.isConstant() ? std::min(rows, blockQueries) : blockQueries, s.rows);
+    s.blockColumns =
+        divideUp(work.columns.isConstant() ? std::min(columns, blockKeys) : blockKeys, s.columns);
     return s;
   }
 

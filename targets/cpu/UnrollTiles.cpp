@@ -43,10 +43,7 @@ private:
   void anticipate(tile::LoadOp op) override {
     tile::Sizes sizes = tile::sizesOf(op);
     int64_t side = widthOf(op);
-    Expr column = Expr::lane(columnAxis, sizes[columnAxis]), offset = op.getOffset();
-    if (side == 1 || sizes[rowAxis] % side != 0 || !offset.dependsOn(column) ||
-        offset.strideAlong(column) == 1 ||
-        offset.strideAlong(Expr::lane(rowAxis, sizes[rowAxis])) != 1)
+    if (side == 1 || sizes[rowAxis] % side != 0 || !isTransposed(op))
       return;
     Expr lane = Expr::lane(columnAxis, side);
     for (int64_t top = 0; top < sizes[rowAxis]; top += side)

@@ -43,6 +43,8 @@ def corbel(
         result = subprocess.run(
             [*launcher, CORBEL, *arguments],
             cwd=cwd,
+            # Test models run once, so caching their device programs would only fill the disk.
+            env={"CORBEL_CACHE_DIR": "", "POCL_KERNEL_CACHE": "0", **os.environ},
             timeout=timeout,
             stdin=subprocess.DEVNULL,
             capture_output=True,

@@ -1,0 +1,1 @@
+corbel_library(CorbelOpenCLTarget Expressions.cpp KernelPrinter.cpp OpenCLTarget.cpp LINK CorbelGPU)

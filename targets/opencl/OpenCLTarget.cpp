@@ -1,0 +1,92 @@
+// The OpenCL target: the shared GPU generator, printed as source that the device's driver builds.
+
+#include "targets/opencl/OpenCLTarget.h"
+
+#include "compiler/Passes.h"
+#include "compiler/Target.h"
+#include "targets/gpu/Device.h"
+#include "targets/gpu/Passes.h"
+#include "targets/opencl/KernelPrinter.h"
+
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+
+namespace corbel::opencl {
+namespace {
+
+/// The limits are those that every OpenCL 1.2 GPU has; the rest is a mid-range Radeon.
+constexpr gpu::Device anyGPU = {.computeUnits = 32,
+                                .waveSize = 64,
+                                .threadsToHideLatency = 256,
+                                .maxThreads = 256,
+                                .localBytes = 32 << 10,
+                                .vectorWidth = 4,
+                                .accumulators = 64};
+
+bool usesDoubles(ModuleOp kernels) {
+  return kernels
+      .walk([](Operation *op) {
+        auto isDouble = [](Type type) { return getElementTypeOrSelf(type).isF64(); };
+        auto kernel = dyn_cast<func::FuncOp>(op);
+        bool found = llvm::any_of(op->getResultTypes(), isDouble) ||
+                     (kernel && llvm::any_of(kernel.getArgumentTypes(), isDouble));
+        return found ? WalkResult::interrupt() : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+class OpenCLTarget : public Target {
+public:
+  OpenCLTarget(StringRef label, const gpu::Device &device) : label(label), device(device) {}
+
+  StringRef name() const override { return label; }
+  StringRef driver() const override { return "opencl"; }
+  TilingStyle style() const override { return gpu::Device::style(); }
+  Schedule schedule(const Workload &workload) const override { return device.schedule(workload); }
+
+  llvm::Expected<Code> generate(ModuleOp kernels, CodeForm form,
+                                function_ref<void()> kernelDone) const override {
+    if (form == CodeForm::LLVM)
+      return llvm::createStringError(
+          "OpenCL code does not pass through LLVM; `--emit asm` shows its source");
+    PassManager passes(kernels.getContext());
+    OpPassManager &each = passes.nest<func::FuncOp>();
+    each.addPass(gpu::createDistributeToThreads({device.vectorWidth}));
+    // The language has its own transcendentals, with stated bounds and no need for fp64.
+    each.addPass(createExpandMath({.expandF16 = true, .keepFunctions = true}));
+    each.addPass(createCSEPass());
+    if (failed(passes.run(kernels)))
+      return llvm::createStringError("internal error: a kernel could not be lowered");
+
+    Code code;
+    if (usesDoubles(kernels))
+      code.features = {"cl_khr_fp64"};
+    llvm::raw_string_ostream os(code.bytes);
+    printPrelude(os, !code.features.empty());
+    for (auto kernel : kernels.getOps<func::FuncOp>()) {
+      int64_t threads = llvm::product_of(gpu::workgroupShape(kernel));
+      code.workgroupSizes[kernel.getName()] = threads;
+      if (failed(printKernel(os, kernel, threads)))
+        return llvm::createStringError("internal error: a kernel could not be printed");
+      kernelDone();
+    }
+    return code;
+  }
+
+private:
+  std::string label;
+  const gpu::Device &device;
+};
+
+llvm::Expected<std::unique_ptr<Target>> create(StringRef name, const TargetOptions &) {
+  if (name != "opencl")
+    return nullptr;
+  return std::make_unique<OpenCLTarget>(name, anyGPU);
+}
+
+} // namespace
+
+void registerTarget() { registerTargetFamily({"opencl", create}); }
+
+} // namespace corbel::opencl
