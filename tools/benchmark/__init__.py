@@ -1,1 +1,1 @@
-"""Compares Corbel with ONNX Runtime on real models: `tools/dev bench`."""
+"""Compares Corbel with ONNX Runtime, CLBlast and tinygrad on real models: `tools/dev bench`."""

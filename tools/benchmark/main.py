@@ -1,4 +1,4 @@
-"""Compiles real models, checks their outputs against ONNX Runtime, and times the two side by side.
+"""Compiles real models, checks their outputs against ONNX Runtime, and times them beside a peer.
 
 The exit status is 1 if an output is wrong or two compiles differ. It never depends on a time.
 """
@@ -8,11 +8,16 @@ import dataclasses
 import json
 import sys
 from collections.abc import Sequence
+from typing import Any
 
-from benchmark.measure import Result, measure
+from benchmark.measure import Result, Speed, measure
 from benchmark.models import MODELS
+from benchmark.opencl import DeviceSpeed, measure_on_opencl
 from benchmark.peer import PEER
 from devtools.project import CORES, CorbelError, corbel
+
+# An OpenCL run on a CPU can take seconds. With two rounds, each rival goes first once.
+ROUNDS, OPENCL_ROUNDS = 8, 2
 
 
 def table(*rows: Sequence[str]) -> str:
@@ -27,7 +32,7 @@ def table(*rows: Sequence[str]) -> str:
     return "\n".join(map(line, [rows[0], rule, *rows[1:]]))
 
 
-def compile_table(results: Sequence[Result]) -> str:
+def compile_table(results: Sequence[Result[Any]]) -> str:
     return table(
         ["model", "size", "compile", "peak memory", "same bytes", "shapes", "tolerance used"],
         *(
@@ -45,7 +50,7 @@ def compile_table(results: Sequence[Result]) -> str:
     )
 
 
-def speed_table(results: Sequence[Result]) -> str:
+def speed_table(results: Sequence[Result[Speed]]) -> str:
     return table(
         ["model", "threads", "Corbel", "of peak", "peer", "of peak", "speed-up", "FMA peak"],
         *(
@@ -58,6 +63,26 @@ def speed_table(results: Sequence[Result]) -> str:
                 f"{speed.peer_share_of_peak:.0%}",
                 f"{speed.speedup:.2f}x",
                 f"{speed.peak_gflops:.0f} GFLOP/s",
+            ]
+            for result in results
+            for speed in result.speeds
+        ),
+    )
+
+
+def device_speed_table(results: Sequence[Result[DeviceSpeed]]) -> str:
+    return table(
+        ["model", "device", "launches", "Corbel", "GFLOP/s", "peer", "peer's time", "speed-up"],
+        *(
+            [
+                result.model,
+                speed.device,
+                str(speed.launches),
+                f"{speed.corbel_ms:.2f} ms",
+                f"{result.flops / speed.corbel_ms / 1e6:.1f}",
+                speed.peer or "-",
+                f"{speed.peer_ms:.2f} ms" if speed.peer else "-",
+                f"{speed.speedup:.2f}x" if speed.peer else "-",
             ]
             for result in results
             for speed in result.speeds
@@ -85,10 +110,21 @@ def parse_options() -> argparse.Namespace:
         metavar="N,...",
         type=thread_counts,
         default=sorted({1, min(2, CORES)}),
-        help="thread counts to time (default: 1,2)",
+        help="thread counts to time on the CPU (default: 1,2)",
     )
     parser.add_argument("--target", default="cpu", help="what to compile for (default: cpu)")
-    parser.add_argument("--rounds", type=positive, default=8, help="turns for each (default: 8)")
+    parser.add_argument(
+        "--rounds",
+        type=positive,
+        help=f"turns for each (default: {ROUNDS}; OpenCL: {OPENCL_ROUNDS})",
+    )
+    parser.add_argument(
+        "--beam",
+        metavar="N",
+        type=positive,
+        default=0,
+        help="let tinygrad tune its OpenCL kernels with a search this wide (default: no search)",
+    )
     parser.add_argument(
         "--sweep", action="store_true", help="also check other batches, lengths and padded masks"
     )
@@ -96,7 +132,15 @@ def parse_options() -> argparse.Namespace:
     options = parser.parse_args()
     if unknown := [name for name in options.models if name not in MODELS]:
         parser.error(f"no model named {', '.join(unknown)}; there are {', '.join(MODELS)}")
+    if options.beam and options.target != "opencl":
+        parser.error("--beam needs --target opencl")
     return options
+
+
+def measure_model(name: str, options: argparse.Namespace) -> Result[Any]:
+    if options.target == "opencl":
+        return measure_on_opencl(name, options.rounds or OPENCL_ROUNDS, options.sweep, options.beam)
+    return measure(name, options.target, options.threads, options.rounds or ROUNDS, options.sweep)
 
 
 def main() -> int:
@@ -105,7 +149,7 @@ def main() -> int:
     for name in options.models or MODELS:
         print(f"Measuring {name}", file=sys.stderr)
         try:
-            result = measure(name, options.target, options.threads, options.rounds, options.sweep)
+            result = measure_model(name, options)
         except (CorbelError, RuntimeError) as error:
             problems.append(f"{name}: {error}")
             continue
@@ -123,8 +167,13 @@ def main() -> int:
         }
         print(json.dumps(report, indent=2))
     else:
-        setting = f"{corbel('devices').rstrip()}\nTarget: {options.target}. Peer: {PEER}."
-        print(setting, compile_table(results), speed_table(results), sep="\n\n")
+        role, speeds = (
+            ("Reference", device_speed_table(results))
+            if options.target == "opencl"
+            else ("Peer", speed_table(results))
+        )
+        setting = f"{corbel('devices').rstrip()}\nTarget: {options.target}. {role}: {PEER}."
+        print(setting, compile_table(results), speeds, sep="\n\n")
     for problem in problems:
         print(f"error: {problem}", file=sys.stderr)
     return 1 if problems else 0

@@ -4,9 +4,10 @@ import filecmp
 import statistics
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
@@ -14,12 +15,20 @@ from benchmark.flops import count_flops, measure_peak
 from benchmark.models import MODELS, Inputs
 from benchmark.peer import PeerSession
 from benchmark.timing import alternate
-from devtools.compare import Tolerance, mismatch
+from devtools.compare import Tensor, Tolerance, mismatch
 from devtools.libcorbel import CorbelSession
 from devtools.project import CORES, corbel
 
 # An odd number, so that the median sets aside a first compile that finds the files cold.
 COMPILES = 3
+
+SpeedT = TypeVar("SpeedT")
+
+
+class Session(Protocol):
+    def set_inputs(self, inputs: Mapping[str, Tensor]) -> None: ...
+    def run(self) -> None: ...
+    def outputs(self) -> list[Tensor]: ...
 
 
 @dataclass
@@ -49,13 +58,13 @@ class Speed:
 
 
 @dataclass
-class Result:
+class Result(Generic[SpeedT]):
     model: str
     model_bytes: int
     flops: int
     compile: Compile
     accuracy: Accuracy
-    speeds: list[Speed]
+    speeds: list[SpeedT]
 
 
 def measure_compile(model: Path, artifact: Path, target: str) -> Compile:
@@ -75,8 +84,8 @@ def measure_compile(model: Path, artifact: Path, target: str) -> Compile:
     return Compile(statistics.median(seconds), max(kibibytes) * 1024, reproducible)
 
 
-def measure_accuracy(model: Path, artifact: Path, samples: Iterable[Inputs]) -> Accuracy:
-    ours, peer = CorbelSession(artifact, CORES), PeerSession(model, CORES)
+def measure_accuracy(model: Path, ours: Session, samples: Iterable[Inputs]) -> Accuracy:
+    peer = PeerSession(model, CORES)
     accuracy, limits = Accuracy(0, 0.0, []), Tolerance()
     for inputs in samples:
         accuracy.shapes_checked += 1
@@ -108,9 +117,12 @@ def measure_speed(
     return Speed(threads, ours * 1e3, peer * 1e3, peer / ours, peak / 1e9, *shares)
 
 
-def measure(name: str, target: str, threads: Sequence[int], rounds: int, sweep: bool) -> Result:
+def measure(
+    name: str, target: str, threads: Sequence[int], rounds: int, sweep: bool
+) -> Result[Speed]:
     model = MODELS[name]
     file, inputs = model.file(), model.timed_inputs()
+    samples = [inputs, *(model.swept_inputs() if sweep else ())]
     flops = count_flops(file, inputs)
     with tempfile.TemporaryDirectory() as scratch:
         artifact = Path(scratch) / f"{name}.corbel"
@@ -119,6 +131,6 @@ def measure(name: str, target: str, threads: Sequence[int], rounds: int, sweep: 
             file.stat().st_size,
             flops,
             measure_compile(file, artifact, target),
-            measure_accuracy(file, artifact, [inputs, *(model.swept_inputs() if sweep else ())]),
+            measure_accuracy(file, CorbelSession(artifact, CORES), samples),
             [measure_speed(file, artifact, inputs, flops, count, rounds) for count in threads],
         )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import onnx.parser
 from huggingface_hub import hf_hub_download
 
 from devtools.compare import Tensor
@@ -16,6 +17,7 @@ Inputs = dict[str, Tensor]
 
 HERE = Path(__file__).parent
 MINILM = "Xenova/all-MiniLM-L6-v2"
+MATRIX_SIDE = 1024
 
 # Around every power of two, where tiles end.
 SWEPT_LENGTHS = (2, 3, 7, 8, 9, 15, 16, 17, 31, 33, 63, 64, 65, 100, 127, 129, 255, 257, 384, 511)
@@ -43,6 +45,24 @@ def exported(name: str) -> Path:
         subprocess.check_call([python, "-P", HERE / "export.py", name, partial], stdout=sys.stderr)
         partial.rename(path)
     return path
+
+
+def matmul() -> Path:
+    """A product of two square inputs."""
+    matrix = f"float[{MATRIX_SIDE}, {MATRIX_SIDE}]"
+    model = onnx.parser.parse_model(f"""
+        <ir_version: 10, opset_import: ["": 21]>
+        matmul ({matrix} a, {matrix} b) => ({matrix} c) {{ c = MatMul(a, b) }}""")
+    path = BUILD / "models" / "matmul.onnx"
+    path.parent.mkdir(exist_ok=True)
+    onnx.save(model, path)
+    return path
+
+
+def matrices() -> Inputs:
+    a, b = np.random.default_rng(0).standard_normal((2, MATRIX_SIDE, MATRIX_SIDE), np.float32)
+    # Scaled like a layer's weights, for results of the size that the tolerance is meant for.
+    return {"a": a, "b": b * MATRIX_SIDE**-0.5}
 
 
 def images(batch: int = 1) -> Inputs:
@@ -81,6 +101,7 @@ class Model:
 
 
 MODELS = {
+    "matmul": Model(matmul, matrices, lambda: iter(())),
     "resnet50": Model(lambda: exported("resnet50"), images, swept_images),
     "mobilenet_v1": Model(lambda: exported("mobilenet_v1"), images, swept_images),
     "mobilenet_v2": Model(lambda: exported("mobilenet_v2"), images, swept_images),
