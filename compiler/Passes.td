@@ -162,8 +162,8 @@ def ExpandMath : Pass<"expand-math"> {
            "Also expand roundeven, floor and ceil, as x86-64 needs without SSE4.1">,
     Option<"expandF16", "f16", "bool", "false",
            "Also expand conversions between f32 and f16, as x86-64 needs without F16C">,
-    Option<"keepFunctions", "keep-functions", "bool", "false",
-           "Expand only conversions, for a language that has the functions built in">
+    Option<"avoidF64", "avoid-f64", "bool", "false",
+           "Leave sin, cos and powf of f32, whose expansions use f64, to the target">
   ];
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::math::MathDialect"];
 }

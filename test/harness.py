@@ -87,7 +87,10 @@ class Harness:
         for file, array in zip(files, feeds.values(), strict=True):
             np.save(file, array)
         flags = self.configuration.run_flags.split()
-        return run_artifact(self.artifact, files, *flags, timeout=TIMEOUT_SECONDS)
+        return run_artifact(self.artifact, files, *flags, timeout=TIMEOUT_SECONDS, launcher=self.launcher())
+
+    def launcher(self):
+        return ()
 
     def check(self, outputs, oracle=None, *, opset=20, tolerance=TOLERANCE, **sizes):
         """Compiles once, and runs at each size: `n=[1, 5], k=[3, 0]` makes two runs.

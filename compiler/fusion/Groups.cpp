@@ -16,8 +16,8 @@ constexpr size_t maxGroupSize = 96;
 /// A fused concat evaluates all of its inputs for every element.
 constexpr size_t maxFusedConcatInputs = 2;
 
-/// An index can grow severalfold with each view that divides it.
-constexpr unsigned maxDivisions = 3;
+/// Composing views multiplies the sizes of their maps. This is a few reshapes' worth.
+constexpr int64_t maxIndexGrowth = 256;
 
 /// How a kernel reads a tensor, from best to worst.
 enum class Access : uint8_t {
@@ -32,18 +32,20 @@ struct Demand {
   /// else the operand at which the index last changed.
   OpOperand *path;
   Access access;
-  /// How many views that divide an index lie on the way from the root.
-  unsigned divisions = 0;
+  /// By what factor the views on the way from the root may have lengthened an index.
+  int64_t growth = 1;
 
   bool operator==(const Demand &) const = default;
 };
 
 bool isFree(Operation *op) { return isa<ViewOp, SplatOp, IotaOp>(op); }
 
-bool dividesIndex(Operation *op) {
-  auto view = dyn_cast<ViewOp>(op);
-  return view && llvm::any_of(view.getMap(),
-                              [](Expr e) { return e.complexity() > int64_t(e.terms().size()); });
+int64_t growthOf(Operation *op) {
+  int64_t divisions = 0;
+  if (auto view = dyn_cast<ViewOp>(op))
+    for (Expr e : view.getMap())
+      divisions += e.complexity() - int64_t(e.terms().size());
+  return 1 + divisions;
 }
 
 /// How an operation that does not just pass its index on reads an operand.
@@ -72,7 +74,7 @@ public:
       SmallVector<Demand, 2> wanted = demands.lookup(op.getResult(0));
       bool isResult = results.contains(op.getResult(0));
       bool joins =
-          fuse && (isFree(&op) ? llvm::all_of(wanted, [&](Demand d) { return hasRoom(d); })
+          fuse && (isFree(&op) ? llvm::all_of(wanted, [&](Demand d) { return hasRoom(&op, d); })
                                : !isResult && wanted.size() == 1 && canJoin(&op, wanted[0]));
       if (joins)
         for (Demand demand : wanted)
@@ -89,12 +91,13 @@ public:
   }
 
 private:
-  bool hasRoom(Demand demand) const {
-    return groups[demand.group].size() < maxGroupSize && demand.divisions < maxDivisions;
+  bool hasRoom(Operation *op, Demand demand) const {
+    return groups[demand.group].size() < maxGroupSize &&
+           (demand.growth == 1 || demand.growth * growthOf(op) <= std::max(maxIndexGrowth, demand.growth));
   }
 
   bool canJoin(Operation *op, Demand demand) const {
-    if (!hasRoom(demand) || isa<PackOp>(op))
+    if (!hasRoom(op, demand) || isa<PackOp>(op))
       return false;
     if (isAnchor(op))
       return demand.access == Access::Aligned && llvm::none_of(groups[demand.group], isAnchor);
@@ -120,7 +123,7 @@ private:
       Demand next = demand;
       if (!passesIndexOn)
         next = {demand.group, &operand, std::max(demand.access, accessTo(operand)),
-                demand.divisions + dividesIndex(op)};
+                demand.growth * growthOf(op)};
       // A view that is wanted at two indices wants its source at two, under one path.
       if (isFree(op) && demands.lookup(op->getResult(0)).size() > 1)
         next.access = Access::Repeated;

@@ -193,8 +193,7 @@ std::optional<std::string> expression(Operation *op, ArrayRef<std::string> opera
   if (!form.empty())
     return spell(form, operands);
   return TypeSwitch<Operation *, std::optional<std::string>>(op)
-      .Case<math::SqrtOp, math::FloorOp, math::CeilOp, math::ExpOp, math::LogOp, math::TanhOp,
-            math::ErfOp, math::SinOp, math::CosOp>([&](auto) {
+      .Case<math::SqrtOp, math::FloorOp, math::CeilOp,  math::SinOp, math::CosOp>([&](auto) {
         return formatv("{0}({1})", op->getName().stripDialect(), operands[0]).str();
       })
       .Case<arith::CmpFOp, arith::CmpIOp>([&](auto test) { return compare(test, operands); })

@@ -53,8 +53,7 @@ public:
     PassManager passes(kernels.getContext());
     OpPassManager &each = passes.nest<func::FuncOp>();
     each.addPass(gpu::createDistributeToThreads({device.vectorWidth}));
-    // The language has its own transcendentals, with stated bounds and no need for fp64.
-    each.addPass(createExpandMath({.expandF16 = true, .keepFunctions = true}));
+    each.addPass(createExpandMath({.expandF16 = true, .avoidF64 = true}));
     each.addPass(createCSEPass());
     if (failed(passes.run(kernels)))
       return llvm::createStringError("internal error: a kernel could not be lowered");

@@ -44,7 +44,7 @@ def corbel(
             [*launcher, CORBEL, *arguments],
             cwd=cwd,
             # Test models run once, so caching their device programs would only fill the disk.
-            env={"CORBEL_CACHE_DIR": "", "POCL_KERNEL_CACHE": "0", **os.environ},
+            env={"CORBEL_CACHE_DIR": "", **os.environ},
             timeout=timeout,
             stdin=subprocess.DEVNULL,
             capture_output=True,

@@ -1,0 +1,84 @@
+"""Every kind of GPU kernel under Oclgrind, which simulates a device and reports races, accesses
+out of bounds and reads of uninitialised memory. The sizes are small, and divide by no tile."""
+
+import numpy as np
+import pytest
+
+from graphs import Input, integers, op, weight
+from harness import Configuration, Harness
+
+
+class Oclgrind(Harness):
+    def __init__(self, folder, flags=""):
+        super().__init__(Configuration("oclgrind", f"--target opencl {flags}", run_flags="--device opencl"), folder)
+        self.build_options, self.findings = "", ""
+
+    def launcher(self):
+        return [
+            # A buffer for each tensor, of exactly its size.
+            *("env", "CORBEL_OPENCL_ALLOCATION_LIMIT=0"),
+            *("oclgrind", "--data-races", "--uniform-writes", "--uninitialized"),
+            *("--log", self.folder / "oclgrind.log"),
+            # The optimiser would hide accesses, and emits an instruction that Oclgrind lacks.
+            *("--build-options", f"-cl-opt-disable {self.build_options}"),
+        ]
+
+    def run(self, feeds):
+        outputs = super().run(feeds)
+        self.findings += (self.folder / "oclgrind.log").read_text()
+        return outputs
+
+
+def attention(keys):
+    q, k, v = Input(1, 2, 5, 10), Input(1, 2, keys, 10), Input(1, 2, keys, 7)
+    scores = q @ op.Transpose(k, perm=[0, 1, 3, 2]) * 0.3 + Input(1, 1, 1, keys)
+    return op.Softmax(scores) @ v
+
+
+def convolution(channels, filters, group=1, **attributes):
+    w = weight(filters, channels // group, 3, 3, fan_in=9 * channels)
+    return op.Relu(op.Conv(Input(1, channels, 5, "n"), w, weight(filters), pads=[1] * 4, group=group, **attributes))
+
+
+KERNELS = {
+    "elementwise": lambda: op.Tanh(Input(3, "n") * Input("n") + 1.0),
+    "transpose": lambda: op.Transpose(Input("n", 35)),
+    "concat": lambda: op.Concat(Input(3, "n"), Input(3, 5), Input(3, 1), axis=1),
+    "pad": lambda: op.Pad(Input(3, "n"), [1, 2, 0, 3]),
+    "gather": lambda: op.Gather(weight(11, 9), Input("n", dtype=np.int64, values=integers(-11, 11))),
+    "matmul": lambda: op.Relu(Input("n", 19) @ weight(19, 37, fan_in=19) + weight(37)),
+    "matmul_dynamic": lambda: Input(2, 5, "n") @ op.Transpose(Input(2, 9, "n"), perm=[0, 2, 1]),
+    "matrix_vector": lambda: Input(1, 71) @ weight(71, 13, fan_in=71),
+    "split_depth": lambda: Input(3, 516) @ weight(516, 5, fan_in=516) + weight(5),
+    "convolution": lambda: convolution(3, 7),
+    "grouped": lambda: convolution(6, 10, group=2, strides=[2, 2]),
+    "depthwise": lambda: convolution(5, 5, group=5),
+    "pooling": lambda: op.MaxPool(Input(1, 3, 5, "n"), kernel_shape=[3, 3], pads=[1] * 4),
+    "sum_along_rows": lambda: op.ReduceSum(Input(3, "n"), [1]),
+    "max_down_columns": lambda: op.ReduceMax(Input("n", 9), [0]),
+    "softmax": lambda: op.Softmax(Input(3, "n")),
+    "norm": lambda: op.LayerNormalization(Input("n", 71), weight(71), weight(71)),
+    "attention": lambda: attention("n"),
+}
+
+
+@pytest.mark.parametrize("kind", KERNELS)
+def test_kernel_is_clean(kind, tmp_path):
+    oclgrind = Oclgrind(tmp_path)
+    oclgrind.check(KERNELS[kind](), n=[1, 37])
+    assert not oclgrind.findings
+
+
+@pytest.mark.parametrize("kind", ["matmul", "grouped", "norm"])
+def test_plain_kernel_is_clean(kind, tmp_path):
+    oclgrind = Oclgrind(tmp_path, "-O0")
+    oclgrind.check(KERNELS[kind](), n=[3])
+    assert not oclgrind.findings
+
+
+def test_a_removed_barrier_is_caught(tmp_path):
+    oclgrind = Oclgrind(tmp_path)
+    oclgrind.build_options = "-Dbarrier(fence)="
+    with pytest.raises(AssertionError, match="output 0"):
+        oclgrind.check(KERNELS["matmul"](), n=[37])
+    assert "data race" in oclgrind.findings
