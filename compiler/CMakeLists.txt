@@ -9,6 +9,7 @@ corbel_library(CorbelCompiler
   Pipeline.cpp
   Target.cpp
   constants/Weights.cpp
+  fusion/Calls.cpp
   fusion/Fuse.cpp
   fusion/Groups.cpp
   layout/PackOperands.cpp
@@ -16,6 +17,7 @@ corbel_library(CorbelCompiler
   layout/SinkViews.cpp
   layout/SplitProducts.cpp
   layout/StorePadding.cpp
+  layout/WidenProducts.cpp
   package/Packager.cpp
   package/ShapeProgram.cpp
   planning/BuildPlan.cpp

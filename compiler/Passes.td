@@ -89,6 +89,14 @@ def StorePadding : Pass<"store-padding", "::mlir::func::FuncOp"> {
   }];
 }
 
+def WidenProducts : Pass<"widen-products", "::mlir::func::FuncOp"> {
+  let summary = "Gives 16-bit products f32 operands";
+  let description = [{
+    A CPU has nowhere to stage an operand, so it would convert each element in its inner loop, which
+    is five times slower. The price is weights of twice the size.
+  }];
+}
+
 def SplitProducts : Pass<"split-products", "::mlir::func::FuncOp"> {
   let summary = "Splits the depth of products whose results are too few to fill the device";
   let description = [{
@@ -108,11 +116,11 @@ def SinkViews : Pass<"sink-views", "::mlir::func::FuncOp"> {
 }
 
 def PackOperands : Pass<"pack-operands", "::mlir::func::FuncOp"> {
-  let summary = "Lays out the operands of products in the order in which they are read";
+  let summary = "Lays out the operands of anchors in the order in which they are read";
   let description = [{
     A constant right side is stored as panels as wide as the target's tile. Any other operand that
     would be read irregularly is stored in row-major order, which its producer can often do at no
-    cost.
+    cost. So is a transposed source that a stencil, a softmax or a norm would read many times.
   }];
   let options = [targetOption];
 }

@@ -28,8 +28,10 @@ void addTargetPasses(OpPassManager &passes, const Target &target, bool optimize)
   std::string name = target.name().str();
   if (optimize) {
     OpPassManager &layout = passes.nest<func::FuncOp>();
-    if (target.style().hasCaches)
+    if (target.style().hasCaches) {
+      layout.addPass(createWidenProducts());
       layout.addPass(createStorePadding());
+    }
     layout.addPass(createSplitProducts({name}));
     layout.addPass(createSinkViews());
     layout.addPass(createPackOperands({name}));

@@ -2,7 +2,7 @@
 
 #include "compiler/Passes.h"
 #include "compiler/fusion/Groups.h"
-#include "compiler/fusion/Kernels.h"
+#include "compiler/fusion/Calls.h"
 #include "dialects/tile/Tile.h"
 
 using namespace mlir;
@@ -11,16 +11,6 @@ namespace corbel {
 
 #define GEN_PASS_DEF_FUSE
 #include "compiler/Passes.h.inc"
-
-SmallVector<StringRef> nodeNames(Location location) {
-  llvm::SetVector<StringRef, SmallVector<StringRef>> names;
-  location->walk([&](Location part) {
-    if (auto named = dyn_cast<NameLoc>(part))
-      names.insert(named.getName());
-    return WalkResult::advance();
-  });
-  return names.takeVector();
-}
 
 namespace {
 
@@ -42,7 +32,7 @@ StringRef kindOf(const Group &group) {
 Location locationOf(const Group &group) {
   SmallVector<Location> parts;
   for (Operation *op : group)
-    if (op == group.back() || !isa<ViewOp, SplatOp, IotaOp>(op))
+    if (op == group.back() || !isFree(op))
       parts.push_back(op->getLoc());
   return FusedLoc::get(group.back()->getContext(), parts);
 }

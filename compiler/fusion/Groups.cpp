@@ -38,7 +38,7 @@ struct Demand {
   bool operator==(const Demand &) const = default;
 };
 
-bool isFree(Operation *op) { return isa<ViewOp, SplatOp, IotaOp>(op); }
+
 
 int64_t growthOf(Operation *op) {
   int64_t divisions = 0;

@@ -7,8 +7,10 @@
 namespace corbel {
 
 /// The operations of one kernel, in order. The last is the root, whose result the kernel stores.
-/// Views, splats and iotas cost nothing, and may stand in many groups.
 using Group = llvm::SmallVector<mlir::Operation *>;
+
+/// Whether the operation costs nothing, and so may stand in many groups.
+inline bool isFree(mlir::Operation *op) { return llvm::isa<graph::ViewOp, graph::SplatOp, graph::IotaOp>(op); }
 
 /// Groups everything that the block's results need, other than weights, in the order of the roots.
 /// Unless `fuse` is set, each operation is alone.

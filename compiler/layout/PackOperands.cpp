@@ -1,4 +1,4 @@
-// Lays out the operands of products in the order in which their kernels read them.
+// Lays out the operands of anchors in the order in which their kernels read them.
 
 #include "compiler/Passes.h"
 #include "compiler/Target.h"
@@ -24,7 +24,7 @@ Value pack(OpBuilder &b, Value tensor) {
 /// The distance in memory between neighbours along the last axis, if there is one.
 std::optional<Expr> innerStride(Value tensor) {
   auto view = tensor.getDefiningOp<ViewOp>();
-  if (!view || shapeOf(tensor).back() == 1)
+  if (!view || rankOf(tensor) == 0 || shapeOf(tensor).back() == 1)
     return 1;
   return linearize(view.getMap(), shapeOf(view.getSource()))
       .strideAlong(identityMap(shapeOf(tensor)).back());
@@ -65,10 +65,16 @@ struct PackOperands : impl::PackOperandsBase<PackOperands> {
     Block &body = getOperation().front();
     Weights weights(body);
     for (Operation &op : body) {
-      std::optional<Product> product = Product::match(&op);
-      if (!product || weights.contains(op.getResult(0)))
+      if (!isAnchor(&op) || weights.contains(op.getResult(0)))
         continue;
       OpBuilder b(&op);
+      std::optional<Product> product = Product::match(&op);
+      if (!product) {
+        Value source = op.getOperand(0);
+        if (!isa<ReduceOp, AttentionOp>(op) && !weights.contains(source) && innerStride(source) != 1)
+          op.setOperand(0, pack(b, source));
+        continue;
+      }
       Value lhs = op.getOperand(0), rhs = op.getOperand(1);
       if (!weights.contains(lhs) && !innerStride(lhs))
         op.setOperand(0, pack(b, lhs));

@@ -3,7 +3,7 @@
 #include "compiler/package/Packager.h"
 
 #include "compiler/constants/Evaluate.h"
-#include "compiler/fusion/Kernels.h"
+#include "compiler/fusion/Calls.h"
 #include "compiler/import/Import.h"
 #include "dialects/tile/Tile.h"
 
@@ -173,7 +173,7 @@ llvm::Error Packager::addVariant(ModuleOp module, const Target &target) {
       copy.source = numbers.at(copyOp.getSource());
       copy.destination = numbers.at(copyOp.getDestination());
       copy.bytes = shapes.add(plan::tensorIn(copyOp.getSource()).getNumBytes());
-      append(plan.steps).action.Set(artifact::CopyT(copy));
+      append(plan.steps).action.Set(copy);
     }
   }
   return status();

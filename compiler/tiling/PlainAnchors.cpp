@@ -1,4 +1,4 @@
-// The plain lowering of operations with loops: each result is computed on its own.
+// Operations with loops, each result on its own: the plain lowering, and the stencil kernels.
 
 #include "compiler/tiling/PlainAnchors.h"
 

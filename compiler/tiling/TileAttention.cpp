@@ -73,7 +73,7 @@ public:
         b.barrier();
         Value decay = weigh(rows);
         b.barrier();
-        gather(rows, decay);
+        addValues(rows, decay);
       });
     });
     b.barrier();
@@ -204,7 +204,7 @@ private:
     return decay;
   }
 
-  void gather(const Span &rows, Value decay) {
+  void addValues(const Span &rows, Value decay) {
     kernel.forTiles(columnAxis, width, s.columns, {}, [&](const Span &columns) {
       Value earlier = apply(MapKind::Mul, load(output, rows, columns), decay);
       Value total = kernel.forDepth(

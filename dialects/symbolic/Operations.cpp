@@ -240,7 +240,11 @@ Expr recombine(Expr e) {
   if (e.terms().size() < 2)
     return e;
   Expr expanded = expandRemainders(e).value_or(e);
-  return expanded.complexity() < e.complexity() ? expanded : e;
+  // Remainders that do not cancel come back as differences of ever larger numbers, which must not
+  // outgrow a GPU's 32-bit indices.
+  auto isNarrow = [](Expr x) { return llvm::isInt<28>(x.range().low) && llvm::isInt<28>(x.range().high); };
+  bool isBetter = expanded.complexity() < e.complexity() && (isNarrow(expanded) || !isNarrow(e));
+  return isBetter ? expanded : e;
 }
 
 Expr Atom::apply(Kind kind, Expr lhs, Expr rhs) {

@@ -15,6 +15,10 @@ constexpr int64_t itemElements = 4096;
 
 /// Recent x86 cores start two multiply-adds and two loads a cycle, and the former take four.
 constexpr double multipliesPerCycle = 2, loadsPerCycle = 2, multiplyLatency = 4;
+/// Breaks ties between tiles: a load is not quite free, and the right side's come from further away.
+constexpr double loadPenalty = 0.05, rightSidePenalty = 0.08;
+/// A longer elementwise chain has parallelism enough of its own, and is unrolled less.
+constexpr int64_t longChain = 16;
 /// Each row of a tile may need an address register of its own.
 constexpr int64_t maxTileRows = 8;
 /// Steps of depth between loop branches.
@@ -35,7 +39,7 @@ public:
     case Workload::Kind::Plain:
       return {.blockColumns = itemElements};
     case Workload::Kind::Pointwise:
-      return blocked(1, vectors(work.elementwiseCost > 16 ? 2 : 4));
+      return blocked(1, vectors(work.elementwiseCost > longChain ? 2 : 4));
     case Workload::Kind::Transpose:
       return transpose();
     case Workload::Kind::Stencil:
@@ -81,13 +85,13 @@ private:
   /// A work item is a whole row of the image. A tile is enough pixels to hide the multiply-add's
   /// latency; more only spread its edge tests.
   Schedule stencil() const {
-    constexpr int64_t accumulators = 8, cacheLine = 64;
+    constexpr int64_t accumulators = 8, cacheLine = 64, widestRow = 512;
     int64_t count = cacheLine / std::max<int64_t>(machine.vectorBytes, 32),
             most = accumulators / count;
     int64_t pixels = divideUp(rows, divideUp(rows, most));
     return {.rows = pixels,
             .columns = vectors(count),
-            .blockRows = work.rows.isConstant() ? divideUp(rows, pixels) : 64,
+            .blockRows = divideUp(work.rows.isConstant() ? rows : widestRow, pixels),
             .blockColumns = divideUp(columns, vectors(count))};
   }
 
@@ -103,8 +107,7 @@ private:
       int64_t tiles = divideUp(height, most);
       double mean = double(height) / double(tiles), loads = (mean + double(count)) / loadsPerCycle;
       double step = std::max({mean * double(count) / multipliesPerCycle, loads, multiplyLatency});
-      // Loads are not quite free, and the right side's come from further away.
-      step += 0.05 * loads + 0.08 * double(count);
+      step += loadPenalty * loads + rightSidePenalty * double(count);
       // A ragged edge sends the results through scratch.
       if (width % (count * lanes) != 0)
         step += 2 * mean * double(count) / double(depth);

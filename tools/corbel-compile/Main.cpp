@@ -9,6 +9,8 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Signals.h"
 
+#include <csignal>
+
 using namespace mlir;
 using llvm::Error;
 
@@ -42,6 +44,24 @@ llvm::Expected<Targets> createTargets(const CompileOptions &options) {
     return llvm::createStringError("no target has --precision " + options.precision +
                                    "; leave it out to compute in fp32");
   return targets;
+}
+
+Error publish(const std::string &text, const std::string &path) {
+  if (path.empty() || path == "-") {
+    // A reader that has seen enough, as `head` does, is no failure.
+    bool isWritten = std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0;
+    if (!isWritten && errno != EPIPE)
+      return llvm::createFileError("standard output", llvm::errnoAsErrorCode());
+    return Error::success();
+  }
+  try {
+    platform::AtomicFile file(path);
+    file.append(std::as_bytes(std::span(text)));
+    file.commit();
+  } catch (const std::exception &error) {
+    return llvm::createStringError(error.what());
+  }
+  return Error::success();
 }
 
 class Compilation {
@@ -96,17 +116,15 @@ private:
   }
 
   Error writeText(ModuleOp graph, const Targets &targets) {
-    return llvm::writeToOutput(options.output.empty() ? "-" : options.output,
-                               [&](raw_ostream &os) -> Error {
-                                 if (options.emit == Emit::Graph) {
-                                   print<func::FuncOp>(graph, os);
-                                   return Error::success();
-                                 }
-                                 for (const auto &target : targets)
-                                   if (Error error = writeLowered(graph, *target, os))
-                                     return error;
-                                 return Error::success();
-                               });
+    std::string text;
+    llvm::raw_string_ostream os(text);
+    if (options.emit == Emit::Graph)
+      print<func::FuncOp>(graph, os);
+    else
+      for (const auto &target : targets)
+        if (Error error = writeLowered(graph, *target, os))
+          return error;
+    return publish(text, options.output);
   }
 
   Error writeLowered(ModuleOp graph, const Target &target, raw_ostream &os) {
@@ -130,8 +148,9 @@ private:
 
   /// Prints the module's operations of one kind, without the contents of large constants.
   template <typename Op> static void print(ModuleOp module, raw_ostream &os) {
+    constexpr int64_t maxPrintedElements = 64;
     for (Op op : module.getOps<Op>()) {
-      op->print(os, OpPrintingFlags().useLocalScope().elideLargeResourceString(0));
+      op->print(os, OpPrintingFlags().useLocalScope().elideLargeResourceString(0).elideLargeElementsAttrs(maxPrintedElements));
       os << '\n';
     }
   }
@@ -160,6 +179,9 @@ void reportCrashesAsErrors() {
   llvm::install_bad_alloc_error_handler(
       [](void *, const char *, bool) { failAtOnce("out of memory"); });
   llvm::install_out_of_memory_new_handler();
+  // The write that would have raised one of these then fails, and is reported.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
 }
 
 } // namespace

@@ -1,4 +1,4 @@
-// What the passes after fusion know about its output.
+// What the passes after fusion know about the calls that it leaves.
 
 #pragma once
 

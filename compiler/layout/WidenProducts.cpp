@@ -1,0 +1,43 @@
+// Converts the operands of 16-bit products once, and not every time that they are read.
+
+#include "compiler/Passes.h"
+#include "compiler/layout/Product.h"
+
+using namespace mlir;
+
+namespace corbel {
+
+#define GEN_PASS_DEF_WIDENPRODUCTS
+#include "compiler/Passes.h.inc"
+
+namespace {
+
+using namespace graph;
+
+struct WidenProducts : impl::WidenProductsBase<WidenProducts> {
+  void runOnOperation() override {
+    for (Operation &op : getOperation().front()) {
+      std::optional<Product> product = Product::match(&op);
+      // A single row reads each weight once, and is faster with half the bytes.
+      if (!product || product->rows == 1)
+        continue;
+      Value result = op.getResult(0);
+      Type narrow = elementTypeOf(result), wide = computedType(narrow);
+      if (wide == narrow || !isa<FloatType>(narrow))
+        continue;
+      OpBuilder b(&op);
+      auto convert = [&](Value tensor, Type to) {
+        return MapOp::create(b, op.getLoc(), typeOf(tensor).with(to), MapKind::Cast, tensor);
+      };
+      for (OpOperand &operand : op.getOpOperands())
+        operand.set(convert(operand.get(), wide));
+      result.setType(typeOf(result).with(wide));
+      b.setInsertionPointAfter(&op);
+      MapOp rounded = convert(result, narrow);
+      result.replaceAllUsesExcept(rounded, rounded);
+    }
+  }
+};
+
+} // namespace
+} // namespace corbel
