@@ -118,9 +118,9 @@ def SinkViews : Pass<"sink-views", "::mlir::func::FuncOp"> {
 def PackOperands : Pass<"pack-operands", "::mlir::func::FuncOp"> {
   let summary = "Lays out the operands of anchors in the order in which they are read";
   let description = [{
-    A constant right side is stored as panels as wide as the target's tile. Any other operand that
-    would be read irregularly is stored in row-major order, which its producer can often do at no
-    cost. So is a transposed source that a stencil, a softmax or a norm would read many times.
+    A right side is stored as panels as wide as the target's tile, if it is constant or if the copy
+    pays. A left side that would be read irregularly is stored in row-major order, which its
+    producer can often do at no cost. So is a transposed source that a stencil, a softmax or a norm would read many times.
   }];
   let options = [targetOption];
 }

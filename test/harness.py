@@ -87,7 +87,9 @@ class Harness:
         for file, array in zip(files, feeds.values(), strict=True):
             np.save(file, array)
         flags = self.configuration.run_flags.split()
-        return run_artifact(self.artifact, files, *flags, timeout=TIMEOUT_SECONDS, launcher=self.launcher())
+        return run_artifact(
+            self.artifact, files, *flags, timeout=TIMEOUT_SECONDS, launcher=self.launcher()
+        )
 
     def launcher(self):
         return ()

@@ -55,6 +55,15 @@ Value packPanels(OpBuilder &b, const Product &product, int64_t width) {
   return view(b, location, stored, shape, to);
 }
 
+/// Whether to copy a right side that is known only at run time into panels. Read in place, a
+/// panel's rows lie far apart, and often in the same few sets of the cache.
+bool repaysPacking(const Product &product) {
+  constexpr int64_t manyRows = 24, firstCacheElements = 8192;
+  int64_t elements = estimate(corbel::product(product.depth)) * estimate(product.columns);
+  return innerStride(product.op->getOperand(1)) != 1 ||
+         (estimate(product.rows) >= manyRows && elements > firstCacheElements);
+}
+
 struct PackOperands : impl::PackOperandsBase<PackOperands> {
   using Base::Base;
 
@@ -71,17 +80,16 @@ struct PackOperands : impl::PackOperandsBase<PackOperands> {
       std::optional<Product> product = Product::match(&op);
       if (!product) {
         Value source = op.getOperand(0);
-        if (!isa<ReduceOp, AttentionOp>(op) && !weights.contains(source) && innerStride(source) != 1)
+        if (!isa<ReduceOp, AttentionOp>(op) && !weights.contains(source) &&
+            innerStride(source) != 1)
           op.setOperand(0, pack(b, source));
         continue;
       }
       Value lhs = op.getOperand(0), rhs = op.getOperand(1);
       if (!weights.contains(lhs) && !innerStride(lhs))
         op.setOperand(0, pack(b, lhs));
-      if (weights.contains(rhs))
+      if (weights.contains(rhs) || (target->style().hasCaches && repaysPacking(*product)))
         op.setOperand(1, packPanels(b, *product, target->schedule(product->workload()).columns));
-      else if (target->style().hasCaches && innerStride(rhs) != 1)
-        op.setOperand(1, pack(b, rhs));
     }
   }
 };

@@ -56,6 +56,9 @@ protected:
   /// Lanes in each of those cells.
   int64_t widthOf(mlir::Value tile) const;
 
+  /// A loop's counter or bound, or a coordinate of the grid.
+  Expr exprOf(mlir::Value index);
+
   /// A scalar, if the piece is uniform.
   mlir::Value piece(mlir::Value tile, Cell cell);
   /// The piece at its cell's full width.
@@ -94,7 +97,6 @@ private:
     tile::Sizes sizes;
   };
   Resolved resolve(mlir::ValueRange indices, IndexRef list, Cell cell);
-  Expr exprOf(mlir::Value index);
 
   /// What has become of loop counters and grid coordinates, and of buffers.
   llvm::DenseMap<mlir::Value, Expr> counters;

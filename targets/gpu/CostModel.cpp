@@ -107,7 +107,7 @@ private:
                        .depth = step,
                        .threadRows = down,
                        .threadColumns = across};
-            // Two workgroups fit in local memory, so that one computes while the other loads.
+            // Operands are staged in two buffers, in turn.
             int64_t staged =
                 (s.rows * (step + device.vectorWidth) + step * s.columns) * elementBytes;
             if (2 * staged > device.localBytes ||

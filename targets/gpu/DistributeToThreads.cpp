@@ -48,8 +48,14 @@ private:
     if (op.getType().getDimSize(rowAxis) == 1)
       return lowerRowDot(op);
     int64_t depth = op.getRhs().getType().getDimSize(rowAxis), run = std::gcd(depth, vectorWidth);
+    // A product's main loop stages into two buffers in turn. One step's stores then cannot meet the
+    // previous step's loads, which saves a barrier.
+    auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
+    bool alternates =
+        loop && loop->getParentOp() == kernel && loop.getBody()->getOps<tile::BarrierOp>().empty();
+    Expr turn = alternates ? mod(exprOf(loop.getInductionVar()), 2) : 0;
     // The padding puts the rows that neighbouring threads read in different banks.
-    Reader lhs = share(op.getLhs(), run), rhs = share(op.getRhs(), 0);
+    Reader lhs = share(op.getLhs(), run, turn), rhs = share(op.getRhs(), 0, turn);
     b.barrier();
     SmallVector<Cell> cells = cellsOf(op);
     Values sums;
@@ -63,7 +69,8 @@ private:
         Value right = b.broadcast(rhs({k, cell.column}), cell.sizes());
         sum = b.multiplyAdd(b.broadcast(left, cell.sizes()), right, sum);
       }
-    b.barrier();
+    if (!alternates)
+      b.barrier();
     for (auto [cell, sum] : llvm::zip(cells, sums))
       define(op, cell, sum);
   }
@@ -137,21 +144,24 @@ private:
   }
 
   /// Makes a dot's operand readable by every thread, after a barrier.
-  Reader share(Value tile, int64_t padding) {
+  Reader share(Value tile, int64_t padding, Expr turn) {
     auto load = tile.getDefiningOp<tile::LoadOp>();
     if (load && load.getBuffer().getDefiningOp<tile::ScratchOp>())
       return [this, tile](Cell cell) { return piece(tile, cell); };
     if (load && isTransposed(load))
-      return stage(tile, rowAxis, 1, padding);
-    return stage(tile, columnAxis, std::gcd(tile::sizesOf(tile)[columnAxis], vectorWidth), padding);
+      return stage(tile, rowAxis, 1, padding, turn);
+    return stage(tile, columnAxis, std::gcd(tile::sizesOf(tile)[columnAxis], vectorWidth), padding,
+                 turn);
   }
 
   /// Copies a tile to local memory. Neighbouring threads take neighbouring runs of `width` elements
-  /// along `axis`.
-  Reader stage(Value tile, unsigned axis, int64_t width, int64_t padding) {
+  /// along `axis`. `turn` chooses among as many buffers as it has values.
+  Reader stage(Value tile, unsigned axis, int64_t width, int64_t padding, Expr turn = 0) {
     tile::Sizes sizes = tile::sizesOf(tile);
     int64_t pitch = sizes[columnAxis] + padding;
-    Value buffer = b.scratch(sizes[rowAxis] * pitch, getElementTypeOrSelf(tile));
+    int64_t size = sizes[rowAxis] * pitch;
+    Expr base = turn * size;
+    Value buffer = b.scratch((turn.range().high + 1) * size, getElementTypeOrSelf(tile));
     int64_t runs = sizes[axis] / width, total = runs * sizes[1 - axis];
     for (int64_t first = 0; first < total; first += count) {
       // A thread with nothing left to copy reads something harmless, and stores nothing.
@@ -159,11 +169,11 @@ private:
       Expr along = mod(run, runs) * width + Expr::lane(columnAxis, width),
            line = floorDiv(run, runs);
       Cell cell = axis == columnAxis ? Cell{line, along} : Cell{along, line};
-      b.store(wholePiece(tile, cell), buffer, cell.row * pitch + cell.column,
+      b.store(wholePiece(tile, cell), buffer, base + cell.row * pitch + cell.column,
               total - 1 - first - id);
     }
-    return [this, buffer, pitch, known = DenseMap<Expr, Value>()](Cell cell) mutable {
-      Expr offset = cell.row * pitch + cell.column;
+    return [this, buffer, base, pitch, known = DenseMap<Expr, Value>()](Cell cell) mutable {
+      Expr offset = base + cell.row * pitch + cell.column;
       Value &value = known[offset];
       return value ? value : value = b.load(buffer, offset, {}, cell.sizes());
     };

@@ -121,8 +121,14 @@ private:
       return cast + names.at(index) +
              (isa<VectorType>(index.getType()) ? swizzle(context.number) : "");
     }
-    // An operation gets a name, once in each block: addresses share most of theirs.
-    StringRef text = strings.save(operation(atom, context));
+    return named(operation(atom, context), context);
+  }
+
+  /// Computes an integer once in each block: addresses share most of their parts.
+  std::string named(const std::string &value, const Context &context) {
+    if (!StringRef(value).contains(' '))
+      return value;
+    StringRef text = strings.save(value);
     if (!shared.count(text))
       shared.insert(text,
                     strings.save(declare(context.isLong ? "const long" : "const int", "n", text)));
@@ -257,7 +263,12 @@ private:
   }
 
   template <typename Op> std::string element(Op op, const Context &context) {
-    std::string offset = integer(op.getOffset(), context);
+    // A base and a constant, as a load instruction takes them.
+    Expr whole = op.getOffset().substitute(context.lane, context.number);
+    int64_t step = whole.isConstant() ? 0 : whole.offset();
+    std::string offset = named(integer(whole - step, context), context);
+    if (step != 0)
+      offset += (step < 0 ? " - " : " + ") + std::to_string(std::abs(step));
     return names.at(op.getBuffer()) + "[" + offset + "]";
   }
 

@@ -15,14 +15,15 @@ using namespace mlir;
 namespace corbel::opencl {
 namespace {
 
-/// The limits are those that every OpenCL 1.2 GPU has; the rest is a mid-range Radeon.
+/// The limits are those that every OpenCL 1.2 GPU has, and the registers an integrated one's; the
+/// rest is a mid-range Radeon.
 constexpr gpu::Device anyGPU = {.computeUnits = 32,
                                 .waveSize = 64,
                                 .threadsToHideLatency = 256,
                                 .maxThreads = 256,
                                 .localBytes = 32 << 10,
                                 .vectorWidth = 4,
-                                .accumulators = 64};
+                                .accumulators = 32};
 
 bool usesDoubles(ModuleOp kernels) {
   return kernels

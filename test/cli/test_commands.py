@@ -57,6 +57,13 @@ def test_emit(model, tmp_path, stage, text):
     assert text in (tmp_path / "emitted").read_text()
 
 
+def test_emit_writes_through_a_link(model, tmp_path):
+    (tmp_path / "link").symlink_to("emitted")
+    corbel("compile", model, "-o", tmp_path / "link", "--emit", "graph")
+    assert (tmp_path / "link").is_symlink()
+    assert "graph." in (tmp_path / "emitted").read_text()
+
+
 def test_inspect_lists_and_extracts_variants(model, artifact, tmp_path):
     corbel("compile", model, "-o", artifact, "--target", "x86-64-v2,x86-64-v4")
     variants = json.loads(corbel("inspect", artifact, "--json"))["variants"]

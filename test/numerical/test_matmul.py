@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from devtools.compare import Tolerance
 from graphs import Input, normal, op, weight
 
 SIZES = [
@@ -99,3 +100,21 @@ def test_nan_and_infinity_stay_in_their_rows(check):
     x, w = weight(9, 17), weight(17, 19)
     x[2, 16], x[8, 0] = np.nan, np.inf
     check(Input.of(x) @ w, lambda x: x @ w)
+
+
+def test_run_time_right_side_large_enough_to_be_packed(check):
+    check(
+        Input(2, 29, "k") @ (Input(2, "k", "n") * 0.1),
+        lambda x, y: x @ (y * 0.1),
+        k=[131, 1, 0],
+        n=[70, 17, 3],
+    )
+
+
+def test_halves_are_summed_in_single_precision(check):
+    w = weight(301, 19, fan_in=301).astype(np.float16)
+    y = op.Cast(Input("m", 301, dtype=np.float16) @ w, to=1)
+    # One rounding to 11 bits, of the result.
+    check(
+        y, lambda x: x @ w.astype(np.float64), m=[1, 13], tolerance=Tolerance(rtol=1e-3, atol=1e-4)
+    )

@@ -10,7 +10,10 @@ from harness import Configuration, Harness
 
 class Oclgrind(Harness):
     def __init__(self, folder, flags=""):
-        super().__init__(Configuration("oclgrind", f"--target opencl {flags}", run_flags="--device opencl"), folder)
+        super().__init__(
+            Configuration("oclgrind", f"--target opencl {flags}", run_flags="--device opencl"),
+            folder,
+        )
         self.build_options, self.findings = "", ""
 
     def launcher(self):
@@ -37,7 +40,11 @@ def attention(keys):
 
 def convolution(channels, filters, group=1, **attributes):
     w = weight(filters, channels // group, 3, 3, fan_in=9 * channels)
-    return op.Relu(op.Conv(Input(1, channels, 5, "n"), w, weight(filters), pads=[1] * 4, group=group, **attributes))
+    return op.Relu(
+        op.Conv(
+            Input(1, channels, 5, "n"), w, weight(filters), pads=[1] * 4, group=group, **attributes
+        )
+    )
 
 
 KERNELS = {
@@ -45,7 +52,9 @@ KERNELS = {
     "transpose": lambda: op.Transpose(Input("n", 35)),
     "concat": lambda: op.Concat(Input(3, "n"), Input(3, 5), Input(3, 1), axis=1),
     "pad": lambda: op.Pad(Input(3, "n"), [1, 2, 0, 3]),
-    "gather": lambda: op.Gather(weight(11, 9), Input("n", dtype=np.int64, values=integers(-11, 11))),
+    "gather": lambda: op.Gather(
+        weight(11, 9), Input("n", dtype=np.int64, values=integers(-11, 11))
+    ),
     "matmul": lambda: op.Relu(Input("n", 19) @ weight(19, 37, fan_in=19) + weight(37)),
     "matmul_dynamic": lambda: Input(2, 5, "n") @ op.Transpose(Input(2, 9, "n"), perm=[0, 2, 1]),
     "matrix_vector": lambda: Input(1, 71) @ weight(71, 13, fan_in=71),

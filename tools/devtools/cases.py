@@ -33,12 +33,25 @@ def load_tensor(path: Path) -> Tensor:
 
 
 def run_artifact(
-    artifact: Path, inputs: Sequence[Path], *flags: str, timeout: float, launcher: Sequence[str] = ()
+    artifact: Path,
+    inputs: Sequence[Path],
+    *flags: str,
+    timeout: float,
+    launcher: Sequence[str] = (),
 ) -> list[Tensor]:
     """Runs with one file for each input, in the graph's order, and returns the outputs."""
     with tempfile.TemporaryDirectory() as outputs:
         given = [argument for path in inputs for argument in ("--input", str(path))]
-        corbel("run", artifact, *given, "--output-dir", outputs, *flags, timeout=timeout, launcher=launcher)
+        corbel(
+            "run",
+            artifact,
+            *given,
+            "--output-dir",
+            outputs,
+            *flags,
+            timeout=timeout,
+            launcher=launcher,
+        )
         return [load_tensor(path) for path in numbered(Path(outputs), "output")]
 
 

@@ -25,11 +25,33 @@ func.func @filter(%x: !graph.tensor<[1, 9, 10], f32>) -> !graph.tensor<[1, 7, 6]
 // The right side must be contiguous along its rows. The left needs only a stride.
 // CHECK-LABEL: @transposed
 // CHECK-NEXT: %[[T:.*]] = graph.view
-// CHECK-NEXT: %[[P:.*]] = graph.pack %[[T]]
-// CHECK-NEXT: graph.matmul %[[T]], %[[P]]
+// CHECK: %[[P:.*]] = graph.pack
+// CHECK-NEXT: %[[R:.*]] = graph.view %[[P]]
+// CHECK-NEXT: graph.matmul %[[T]], %[[R]]
 func.func @transposed(%x: !graph.tensor<[8, 8], f32>) -> !graph.tensor<[8, 8], f32> {
   %t = graph.view %x[i1, i0] : <[8, 8], f32> -> <[8, 8], f32>
   %0 = graph.matmul %t, %t : <[8, 8], f32>, <[8, 8], f32> -> <[8, 8], f32>
+  return %0 : !graph.tensor<[8, 8], f32>
+}
+
+// A large run-time right side is copied into panels if enough rows will read it.
+// CHECK-LABEL: @run_time
+// CHECK: graph.pack {{.*}} : <[1, {{[0-9]+}}, 256, {{[0-9]+}}], f32>
+// CHECK: graph.matmul %arg1, %arg0
+func.func @run_time(%x: !graph.tensor<[256, 256], f32>, %few: !graph.tensor<[2, 256], f32>)
+    -> (!graph.tensor<[256, 256], f32>, !graph.tensor<[2, 256], f32>) {
+  %0 = graph.matmul %x, %x : <[256, 256], f32>, <[256, 256], f32> -> <[256, 256], f32>
+  %1 = graph.matmul %few, %x : <[2, 256], f32>, <[256, 256], f32> -> <[2, 256], f32>
+  return %0, %1 : !graph.tensor<[256, 256], f32>, !graph.tensor<[2, 256], f32>
+}
+
+// A transposed source that would be read many times is stored.
+// CHECK-LABEL: @swept
+// CHECK: %[[P:.*]] = graph.pack
+// CHECK-NEXT: graph.softmax %[[P]]
+func.func @swept(%x: !graph.tensor<[8, 8], f32>) -> !graph.tensor<[8, 8], f32> {
+  %t = graph.view %x[i1, i0] : <[8, 8], f32> -> <[8, 8], f32>
+  %0 = graph.softmax %t axes [1] : <[8, 8], f32>
   return %0 : !graph.tensor<[8, 8], f32>
 }
 

@@ -45,8 +45,8 @@ func.func @pads(%x: !graph.tensor<[253], f32>) -> !graph.tensor<[256], f32>
   return %0 : !graph.tensor<[256], f32>
 }
 
-// Halves are computed in f32, and booleans stored in bytes.
-// CHECK-LABEL: @types(%arg0: memref<?xf16>, %arg1: memref<?xi8>)
+// Halves are stored as bits and computed in f32, and booleans stored in bytes.
+// CHECK-LABEL: @types(%arg0: memref<?xi16>, %arg1: memref<?xi8>)
 // CHECK: arith.extf
 // CHECK-NEXT: arith.cmpf une, {{.*}}xf32>
 // CHECK-NEXT: arith.extui
