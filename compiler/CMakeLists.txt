@@ -7,6 +7,7 @@ add_subdirectory(simplify)
 
 corbel_library(CorbelCompiler
   Pipeline.cpp
+  Schedule.cpp
   Target.cpp
   constants/Weights.cpp
   fusion/Calls.cpp
@@ -26,7 +27,6 @@ corbel_library(CorbelCompiler
   tiling/Emitter.cpp
   tiling/Kernel.cpp
   tiling/PlainAnchors.cpp
-  tiling/Schedule.cpp
   tiling/TileAttention.cpp
   tiling/TileKernels.cpp
   tiling/TilePointwise.cpp

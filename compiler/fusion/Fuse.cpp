@@ -1,8 +1,8 @@
 // Outlines each group of operations as a function, and merges the identical ones.
 
 #include "compiler/Passes.h"
-#include "compiler/fusion/Groups.h"
 #include "compiler/fusion/Calls.h"
+#include "compiler/fusion/Groups.h"
 #include "dialects/tile/Tile.h"
 
 using namespace mlir;

@@ -38,8 +38,6 @@ struct Demand {
   bool operator==(const Demand &) const = default;
 };
 
-
-
 int64_t growthOf(Operation *op) {
   int64_t divisions = 0;
   if (auto view = dyn_cast<ViewOp>(op))
@@ -93,7 +91,8 @@ public:
 private:
   bool hasRoom(Operation *op, Demand demand) const {
     return groups[demand.group].size() < maxGroupSize &&
-           (demand.growth == 1 || demand.growth * growthOf(op) <= std::max(maxIndexGrowth, demand.growth));
+           (demand.growth == 1 ||
+            demand.growth * growthOf(op) <= std::max(maxIndexGrowth, demand.growth));
   }
 
   bool canJoin(Operation *op, Demand demand) const {

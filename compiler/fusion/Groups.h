@@ -10,7 +10,9 @@ namespace corbel {
 using Group = llvm::SmallVector<mlir::Operation *>;
 
 /// Whether the operation costs nothing, and so may stand in many groups.
-inline bool isFree(mlir::Operation *op) { return llvm::isa<graph::ViewOp, graph::SplatOp, graph::IotaOp>(op); }
+inline bool isFree(mlir::Operation *op) {
+  return llvm::isa<graph::ViewOp, graph::SplatOp, graph::IotaOp>(op);
+}
 
 /// Groups everything that the block's results need, other than weights, in the order of the roots.
 /// Unless `fuse` is set, each operation is alone.

@@ -10,13 +10,6 @@ namespace corbel {
 
 using namespace graph;
 
-Type computedType(Type stored) {
-  unsigned width = stored.getIntOrFloatBitWidth();
-  if (isa<IntegerType>(stored))
-    return IntegerType::get(stored.getContext(), width);
-  return width < 32 ? Float32Type::get(stored.getContext()) : stored;
-}
-
 Value paddedInput(OpBuilder &builder, ConvOp conv) {
   TensorType input = conv.getInput().getType();
   Shape shape(input.getShape());

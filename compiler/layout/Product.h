@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "compiler/tiling/Schedule.h"
+#include "compiler/Schedule.h"
 #include "dialects/graph/Graph.h"
 
 namespace corbel {
@@ -38,8 +38,5 @@ public:
 /// The convolution's input with its padding added, and cropped to what is read. Position
 /// `i * strides + k * dilations` of it is what the convolution reads for result `i` and tap `k`.
 mlir::Value paddedInput(mlir::OpBuilder &builder, graph::ConvOp conv);
-
-/// The type in which values of `stored` are computed: signless, and 16-bit floats as f32.
-mlir::Type computedType(mlir::Type stored);
 
 } // namespace corbel

@@ -45,7 +45,8 @@ struct ExpandMath : impl::ExpandMathBase<ExpandMath> {
       return widen(x).to(to);
     if (isa<arith::TruncFOp>(op) && isWide(from) && isNarrow(to) && !isNative(to, from))
       return narrow(from.isF32() ? x : roundToOdd(x), to);
-    if (!isWide(from) || (avoidF64 && from.isF32() && isa<math::SinOp, math::CosOp, math::PowFOp>(op)))
+    if (!isWide(from) ||
+        (avoidF64 && from.isF32() && isa<math::SinOp, math::CosOp, math::PowFOp>(op)))
       return std::nullopt;
     if (isa<math::PowFOp>(op))
       return pow(x, Number(builder, op->getOperand(1)));

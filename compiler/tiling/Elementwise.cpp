@@ -2,7 +2,7 @@
 
 #include "compiler/tiling/Elementwise.h"
 
-#include "compiler/layout/Product.h"
+#include "compiler/Schedule.h"
 
 using namespace mlir;
 

@@ -2,7 +2,6 @@
 
 #include "compiler/tiling/Kernel.h"
 
-#include "compiler/layout/Product.h"
 #include "compiler/tiling/Elementwise.h"
 
 using namespace mlir;
@@ -101,11 +100,11 @@ int64_t Kernel::granule(unsigned axis) const {
                                : style.edgeBytes / std::max<int64_t>(bytesPerElement(element), 4);
 }
 
-void Kernel::forTiles(unsigned axis, Expr extent, int64_t size, Share share,
+void Kernel::forTiles(unsigned axis, Expr extent, int64_t size, std::optional<Share> share,
                       function_ref<void(const Span &)> body) {
-  Expr first = share.number * share.tiles;
+  Expr first = share ? share->number * share->tiles : 0;
   auto loop = [&](Expr tiles, std::optional<Expr> end) {
-    Expr count = share.tiles == Share().tiles ? tiles : min(tiles - first, share.tiles);
+    Expr count = share ? min(tiles - first, share->tiles) : tiles;
     b.loop(count, [&](Expr i) { body(Span(axis, (first + i) * size, size, end)); });
   };
   if (!style.peelsEdges())
@@ -119,7 +118,7 @@ void Kernel::forTiles(unsigned axis, Expr extent, int64_t size, Share share,
   int64_t unit = std::min(granule(axis), size);
   if (rest.isConstant())
     unit = int64_t(llvm::alignTo(rest.offset(), unit));
-  b.when(share.tiles == Share().tiles ? 0 : first + share.tiles - 1 - whole, [&] {
+  b.when(share ? first + share->tiles - 1 - whole : 0, [&] {
     b.loop(ceilDiv(rest, unit), [&](Expr i) {
       body(Span(axis, whole * size + i * unit, unit,
                 unit == 1 ? std::nullopt : std::optional(whole * size + rest)));

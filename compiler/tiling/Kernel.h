@@ -23,8 +23,8 @@ Site siteOf(const Span &rows, const Span &columns);
 
 /// The tiles of an axis that one work item takes: the `number`th run of `tiles`.
 struct Share {
-  Expr number = 0;
-  int64_t tiles = Expr::maxSymbolValue;
+  Expr number;
+  int64_t tiles;
 };
 
 /// A shape's axes in three groups, each of which is flattened to one number.
@@ -66,7 +66,7 @@ public:
   int64_t granule(unsigned axis) const;
   /// Loops over tiles of `size` that cover [0, extent), or a share of them. At the edge they may be
   /// smaller or masked.
-  void forTiles(unsigned axis, Expr extent, int64_t size, Share share,
+  void forTiles(unsigned axis, Expr extent, int64_t size, std::optional<Share> share,
                 llvm::function_ref<void(const Span &)> body);
   /// Loops over a product's depth, carrying the accumulator. At the edge, the steps are masked if
   /// the target masks, and else shorter.

@@ -65,7 +65,8 @@ Piece plan(Kernel &kernel, Value tensor, Index origin, bool plain) {
     if (!isSliver)
       space.columns = contiguousRun(space.shape, all, accesses);
     space.rows = otherAxes(space.columns, rank);
-    if ((rowAxis = transposedAxis(space, accesses)))
+    rowAxis = transposedAxis(space, accesses);
+    if (rowAxis)
       workload.kind = Kind::Transpose;
   }
   if (rowAxis) {

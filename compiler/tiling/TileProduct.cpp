@@ -43,9 +43,7 @@ public:
   }
 
   void run() {
-    Expr bands = ceilDiv(rowTiles, s.bandRows);
-    if (s.bandRows == Schedule().bandRows)
-      bands = 1;
+    Expr bands = s.bandRows ? ceilDiv(rowTiles, *s.bandRows) : 1;
     bandTiles = ceilDiv(rowTiles, max(bands, 1));
     Index item = b.grid({product.batch, bands, ceilDiv(panels, s.blockColumns), bandTiles});
     batch = item[0];
@@ -99,7 +97,7 @@ private:
     b.loop(height, [&](Expr row) {
       Span line(rowAxis, rows.origin + row, 1);
       kernel.forTiles(
-          columnAxis, product.columns, s.columns, {block, s.blockColumns},
+          columnAxis, product.columns, s.columns, Share{block, s.blockColumns},
           [&](const Span &columns) {
             Site site = siteOf(line, columns);
             Value sum =

@@ -52,12 +52,12 @@ public:
 
     Index item = b.grid({alongRows ? 1 : outer, ceilDiv(keptExtent, keptSize * tiles)});
     keptOuter = item[0];
-    kernel.forTiles(1 - sweptAxis, keptExtent, keptSize, {item[1], tiles}, [&](const Span &span) {
-      kept = &span;
-      TypeSwitch<Operation *>(kernel.anchor).Case<ReduceOp, SoftmaxOp, NormalizeOp>([&](auto op) {
-        emit(op);
-      });
-    });
+    kernel.forTiles(1 - sweptAxis, keptExtent, keptSize, Share{item[1], tiles},
+                    [&](const Span &span) {
+                      kept = &span;
+                      TypeSwitch<Operation *>(kernel.anchor)
+                          .Case<ReduceOp, SoftmaxOp, NormalizeOp>([&](auto op) { emit(op); });
+                    });
   }
 
 private:

@@ -242,7 +242,9 @@ Expr recombine(Expr e) {
   Expr expanded = expandRemainders(e).value_or(e);
   // Remainders that do not cancel come back as differences of ever larger numbers, which must not
   // outgrow a GPU's 32-bit indices.
-  auto isNarrow = [](Expr x) { return llvm::isInt<28>(x.range().low) && llvm::isInt<28>(x.range().high); };
+  auto isNarrow = [](Expr x) {
+    return llvm::isInt<28>(x.range().low) && llvm::isInt<28>(x.range().high);
+  };
   bool isBetter = expanded.complexity() < e.complexity() && (isNarrow(expanded) || !isNarrow(e));
   return isBetter ? expanded : e;
 }

@@ -15,7 +15,8 @@ constexpr int64_t itemElements = 4096;
 
 /// Recent x86 cores start two multiply-adds and two loads a cycle, and the former take four.
 constexpr double multipliesPerCycle = 2, loadsPerCycle = 2, multiplyLatency = 4;
-/// Breaks ties between tiles: a load is not quite free, and the right side's come from further away.
+/// Breaks ties between tiles: a load is not quite free, and the right side's come from further
+/// away.
 constexpr double loadPenalty = 0.05, rightSidePenalty = 0.08;
 /// A longer elementwise chain has parallelism enough of its own, and is unrolled less.
 constexpr int64_t longChain = 16;

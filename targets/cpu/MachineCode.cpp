@@ -98,7 +98,7 @@ Expected<std::string> linkSharedObject(ArrayRef<std::string> objects) {
   if (std::error_code error = sys::fs::createUniqueDirectory("corbel", folder))
     return createStringError("cannot make a temporary folder (" + error.message() +
                              "); set TMPDIR");
-  scope_exit cleanUp([&] { (void)sys::fs::remove_directories(folder); });
+  scope_exit cleanUp([&] { std::ignore = sys::fs::remove_directories(folder); });
 
   std::string output = (folder + "/kernels.so").str();
   std::vector<std::string> arguments = {"ld.lld",      "-shared",     "-z", "defs", "-z",

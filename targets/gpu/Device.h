@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "compiler/tiling/Schedule.h"
+#include "compiler/Schedule.h"
 
 namespace corbel::gpu {
 

@@ -78,7 +78,7 @@ StringRef formOf(StringRef name) {
 std::string spell(StringRef form, ArrayRef<std::string> operands) {
   SmallVector<std::string, 3> all(operands);
   all.resize(3);
-  return formatv(false, form.data(), all[0], all[1], all[2]);
+  return formatv(false, form.str().c_str(), all[0], all[1], all[2]);
 }
 
 /// The language gives a vector comparison lanes as wide as its operands'.
@@ -193,7 +193,7 @@ std::optional<std::string> expression(Operation *op, ArrayRef<std::string> opera
   if (!form.empty())
     return spell(form, operands);
   return TypeSwitch<Operation *, std::optional<std::string>>(op)
-      .Case<math::SqrtOp, math::FloorOp, math::CeilOp,  math::SinOp, math::CosOp>([&](auto) {
+      .Case<math::SqrtOp, math::FloorOp, math::CeilOp, math::SinOp, math::CosOp>([&](auto) {
         return formatv("{0}({1})", op->getName().stripDialect(), operands[0]).str();
       })
       .Case<arith::CmpFOp, arith::CmpIOp>([&](auto test) { return compare(test, operands); })

@@ -214,7 +214,8 @@ private:
       std::string extent = integer(op.getExtents()[axis], {});
       if (!op.getExtents()[axis].isConstant())
         extent = declare("const int", "n", extent);
-      names[op.getResult(axis)] = declare("const int", "g", rest + " % " + extent);
+      names[op.getResult(axis)] =
+          declare("const int", "g", formatv("{0} % {1}", rest, extent).str());
       rest += " / " + extent;
     }
   }
@@ -234,7 +235,9 @@ private:
       context.isLong = isData;
       return integer(op.getValue(), context);
     });
-    names[op] = declare("const " + typeName(type), "n", text);
+    // A scalar stays signed, since it may bound a loop as well.
+    names[op] =
+        declare("const " + (isData && !isa<VectorType>(type) ? "long" : typeName(type)), "n", text);
   }
 
   void printOp(tile::MaskOp op) {

@@ -49,7 +49,8 @@ llvm::Expected<Targets> createTargets(const CompileOptions &options) {
 Error publish(const std::string &text, const std::string &path) {
   if (path.empty() || path == "-") {
     // A reader that has seen enough, as `head` does, is no failure.
-    bool isWritten = std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0;
+    bool isWritten =
+        std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0;
     if (!isWritten && errno != EPIPE)
       return llvm::createFileError("standard output", llvm::errnoAsErrorCode());
     return Error::success();
@@ -150,7 +151,9 @@ private:
   template <typename Op> static void print(ModuleOp module, raw_ostream &os) {
     constexpr int64_t maxPrintedElements = 64;
     for (Op op : module.getOps<Op>()) {
-      op->print(os, OpPrintingFlags().useLocalScope().elideLargeResourceString(0).elideLargeElementsAttrs(maxPrintedElements));
+      op->print(
+          os, OpPrintingFlags().useLocalScope().elideLargeResourceString(0).elideLargeElementsAttrs(
+                  maxPrintedElements));
       os << '\n';
     }
   }

@@ -73,11 +73,18 @@ std::variant<CompileOptions, int> parseOptions(int argc, char **argv) {
       ->allow_extra_args(false)
       ->type_name("T[,T...]");
   addShapeOptions(app, options.import);
-  app.add_option("--precision", options.precision, "The arithmetic for float32 tensors; today's targets have only fp32")
-      ->check(CLI::IsMember({"fp32", "tf32", "bf16", "fp16"}).description(""))->type_name("P");
-  app.add_option("-O", level, "0 runs each operation on its own, as a check on the optimiser; 1 to 3 are the default")->check(CLI::Range(0, 3).description(""))->type_name("N");
+  app.add_option("--precision", options.precision,
+                 "The arithmetic for float32 tensors; today's targets have only fp32")
+      ->check(CLI::IsMember({"fp32", "tf32", "bf16", "fp16"}).description(""))
+      ->type_name("P");
+  app.add_option(
+         "-O", level,
+         "0 runs each operation on its own, as a check on the optimiser; 1 to 3 are the default")
+      ->check(CLI::Range(0, 3).description(""))
+      ->type_name("N");
   app.add_option("--emit", emit, "Write this stage as text, and no artifact")
-      ->check(CLI::IsMember(stages))->type_name("STAGE");
+      ->check(CLI::IsMember(stages))
+      ->type_name("STAGE");
   app.add_option("--instructions", options.target.instructions)->group("");
   try {
     app.parse(argc, argv);

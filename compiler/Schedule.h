@@ -8,6 +8,9 @@
 
 namespace corbel {
 
+/// The type in which values of `stored` are computed: signless, and 16-bit floats as f32.
+mlir::Type computedType(mlir::Type stored);
+
 /// A kernel, reduced to `batch` independent problems of `rows` × `columns` results.
 struct Workload {
   enum class Kind : uint8_t {
@@ -22,7 +25,7 @@ struct Workload {
   };
 
   Kind kind;
-  mlir::Type element; ///< As it is computed, not as it is stored.
+  mlir::Type element; ///< A `computedType`.
   Expr batch = 1, rows = 1, columns = 1, depth = 1, width = 1;
   /// Roughly how many instructions the fused elementwise work takes for each result.
   int64_t elementwiseCost = 0;
@@ -35,7 +38,7 @@ struct Schedule {
   /// A work item's share, in tiles. For attention, `blockColumns` is the keys taken at a time.
   int64_t blockRows = 1, blockColumns = 1;
   /// A product visits this many tiles of rows, at most, before it moves to the next columns.
-  int64_t bandRows = INT32_MAX;
+  std::optional<int64_t> bandRows;
   /// The threads that share a tile. Each of its sizes is 1 or a multiple of theirs.
   int64_t threadRows = 1, threadColumns = 1;
   /// Products over slices of the depth, and then their sum, would be faster than the whole.
