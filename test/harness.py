@@ -44,6 +44,7 @@ CONFIGURATIONS = [
     # The tilings for AVX-512, on machines that lack its instructions.
     Configuration("wide", "--target x86-64-v4 --instructions x86-64-v3", cpu_has("avx2 fma")),
     Configuration("opencl", "--target opencl", run_flags="--device opencl"),
+    Configuration("opencl_cpu", "--target opencl:cpu", run_flags="--device opencl"),
     Configuration("opencl_plain", "--target opencl -O0", run_flags="--device opencl"),
 ]
 

@@ -25,6 +25,16 @@ constexpr gpu::Device anyGPU = {.computeUnits = 32,
                                 .vectorWidth = 4,
                                 .accumulators = 32};
 
+/// An implementation that runs a workgroup's threads one after another on a core. Between barriers
+/// it keeps their values in memory, which a small workgroup keeps in the first cache.
+constexpr gpu::Device anyCPU = {.computeUnits = 16,
+                                .waveSize = 64,
+                                .threadsToHideLatency = 64,
+                                .maxThreads = 64,
+                                .localBytes = 32 << 10,
+                                .vectorWidth = 8,
+                                .accumulators = 64};
+
 bool usesDoubles(ModuleOp kernels) {
   return kernels
       .walk([](Operation *op) {
@@ -80,13 +90,13 @@ private:
 };
 
 llvm::Expected<std::unique_ptr<Target>> create(StringRef name, const TargetOptions &) {
-  if (name != "opencl")
+  if (name != "opencl" && name != "opencl:cpu")
     return nullptr;
-  return std::make_unique<OpenCLTarget>(name, anyGPU);
+  return std::make_unique<OpenCLTarget>(name, name == "opencl" ? anyGPU : anyCPU);
 }
 
 } // namespace
 
-void registerTarget() { registerTargetFamily({"opencl", create}); }
+void registerTarget() { registerTargetFamily({"opencl, opencl:cpu", create}); }
 
 } // namespace corbel::opencl

@@ -100,6 +100,10 @@ def thread_counts(text: str) -> list[int]:
     return [positive(count) for count in text.split(",")]
 
 
+def on_opencl(options: argparse.Namespace) -> bool:
+    return bool(options.target.startswith("opencl"))
+
+
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tools/dev bench", description=__doc__)
     parser.add_argument(
@@ -132,14 +136,16 @@ def parse_options() -> argparse.Namespace:
     options = parser.parse_args()
     if unknown := [name for name in options.models if name not in MODELS]:
         parser.error(f"no model named {', '.join(unknown)}; there are {', '.join(MODELS)}")
-    if options.beam and options.target != "opencl":
+    if options.beam and not on_opencl(options):
         parser.error("--beam needs --target opencl")
     return options
 
 
 def measure_model(name: str, options: argparse.Namespace) -> Result[Any]:
-    if options.target == "opencl":
-        return measure_on_opencl(name, options.rounds or OPENCL_ROUNDS, options.sweep, options.beam)
+    if on_opencl(options):
+        return measure_on_opencl(
+            name, options.target, options.rounds or OPENCL_ROUNDS, options.sweep, options.beam
+        )
     return measure(name, options.target, options.threads, options.rounds or ROUNDS, options.sweep)
 
 
@@ -169,7 +175,7 @@ def main() -> int:
     else:
         role, speeds = (
             ("Reference", device_speed_table(results))
-            if options.target == "opencl"
+            if on_opencl(options)
             else ("Peer", speed_table(results))
         )
         setting = f"{corbel('devices').rstrip()}\nTarget: {options.target}. {role}: {PEER}."

@@ -52,12 +52,14 @@ def count_launches(artifact: Path) -> int:
     return len(variant["launches"])
 
 
-def measure_on_opencl(name: str, rounds: int, sweep: bool, beam: int) -> Result[DeviceSpeed]:
+def measure_on_opencl(
+    name: str, target: str, rounds: int, sweep: bool, beam: int
+) -> Result[DeviceSpeed]:
     device, model = share_device(), MODELS[name]
     file, inputs = model.file(), model.timed_inputs()
     with tempfile.TemporaryDirectory() as scratch:
         artifact = Path(scratch) / f"{name}.corbel"
-        compiled = measure_compile(file, artifact, "opencl")
+        compiled = measure_compile(file, artifact, target)
         launches, ours = count_launches(artifact), CorbelSession(artifact, CORES)
     # The timed inputs come last, and so stay set.
     accuracy = measure_accuracy(file, ours, [*(model.swept_inputs() if sweep else ()), inputs])

@@ -48,7 +48,8 @@ public:
             .name = name.c_str(),
             .driver = "opencl",
             .description = description.c_str(),
-            .target = "opencl",
+            .target = property<cl_device_type>(CL_DEVICE_TYPE) == CL_DEVICE_TYPE_CPU ? "opencl:cpu"
+                                                                                     : "opencl",
             .memory_bytes = memoryBytes,
             .compute_units = computeUnits};
   }
