@@ -239,14 +239,28 @@ Expr broadcast(Expr a, Expr b) {
 Expr recombine(Expr e) {
   if (e.terms().size() < 2)
     return e;
-  Expr expanded = expandRemainders(e).value_or(e);
-  // Remainders that do not cancel come back as differences of ever larger numbers, which must not
-  // outgrow a GPU's 32-bit indices.
-  auto isNarrow = [](Expr x) {
-    return llvm::isInt<28>(x.range().low) && llvm::isInt<28>(x.range().high);
+  // A remainder whose quotient does not cancel comes back as a difference, which lowers the bound.
+  // Such differences grow with every view, beyond a GPU's 32-bit indices.
+  auto cancels = [&](Expr candidate) {
+    return candidate.complexity() < e.complexity() && candidate.range().low >= e.range().low;
   };
-  bool isBetter = expanded.complexity() < e.complexity() && (isNarrow(expanded) || !isNarrow(e));
-  return isBetter ? expanded : e;
+  return memoize(e, e, [&] {
+    if (std::optional<Expr> expanded = expandRemainders(e); expanded && cancels(*expanded))
+      return *expanded;
+    for (const Term &term : e.terms())
+      for (const Atom *atom : term.factors) {
+        if (atom->kind != Kind::Mod)
+          continue;
+        Expr scale = 0;
+        for (const Term &other : e.terms())
+          if (std::optional<Term> cofactor = divideExactly(other, {1, {atom}}))
+            scale += Expr::of(*cofactor);
+        Expr expanded = atom->lhs - atom->rhs * floorDiv(atom->lhs, atom->rhs);
+        if (Expr candidate = e + scale * (expanded - Expr::of(atom)); cancels(candidate))
+          return recombine(candidate);
+      }
+    return e;
+  });
 }
 
 Expr Atom::apply(Kind kind, Expr lhs, Expr rhs) {

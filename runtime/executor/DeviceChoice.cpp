@@ -17,10 +17,10 @@ static const VariantT *chooseVariant(const Device &device, const ArtifactFile &f
                                      std::string &refusal) {
   corbel_device_info info = device.info();
   const VariantT *best = nullptr;
-  bool hasTarget = false;
+  bool hasVariant = false;
   for (const auto &variant : file.table().variants) {
     bool isForDriver = variant->driver == info.driver;
-    hasTarget |= isForDriver && variant->target == info.target;
+    hasVariant |= isForDriver;
     std::optional<std::string> obstacle =
         isForDriver ? device.obstacle(file, *variant)
                     : concat("is for the ", printable(variant->driver), " driver");
@@ -30,7 +30,7 @@ static const VariantT *chooseVariant(const Device &device, const ArtifactFile &f
       best = variant.get();
   }
   // A CPU's target depends on the machine that compiles, so compiling again can help there.
-  refusal += hasTarget && device.kind() != DeviceKind::NativeCPU
+  refusal += hasVariant && device.kind() != DeviceKind::NativeCPU
                  ? "use another of `corbel devices`"
                  : concat("compile the model with --target ", info.target);
   return best;

@@ -133,7 +133,8 @@ private:
 
   /// Reads a transposed tile down its columns, so that both sides of the kernel coalesce.
   void anticipate(tile::LoadOp op) override {
-    if (hasDots || !isTransposed(op))
+    // PoCL miscompiles a barrier under a condition, as it would be in a piece of a concatenation.
+    if (hasDots || op->getParentOp() != kernel || !isTransposed(op))
       return;
     // With an odd pitch, a column of the tile is spread over all banks.
     Reader staged = stage(op, rowAxis, 1, 1);
