@@ -133,12 +133,14 @@ private:
     return s;
   }
 
-  /// The output's running sums are in local memory, and may take half of it.
+  /// The output's running sums are in local memory, and may take half of it; a quarter in f64,
+  /// whose staged tiles are larger too.
   Schedule attention() const {
     constexpr int64_t side = 32;
     int64_t outputRow = int64_t(alignTo(estimate(work.width), side)) * elementBytes;
-    int64_t queries = std::min(threadsFor(rows, side),
-                               int64_t(bit_floor(uint64_t(device.localBytes / 2 / outputRow))));
+    int64_t queries =
+        std::min(threadsFor(rows, side),
+                 int64_t(bit_floor(uint64_t(device.localBytes * 2 / elementBytes / outputRow))));
     queries = std::max<int64_t>(std::min(queries, side * 4 / elementBytes), 2);
     return {.rows = queries,
             .columns = side,

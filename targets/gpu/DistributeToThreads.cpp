@@ -162,7 +162,10 @@ private:
     int64_t pitch = sizes[columnAxis] + padding;
     int64_t size = sizes[rowAxis] * pitch;
     Expr base = turn * size;
-    Value buffer = b.scratch((turn.range().high + 1) * size, getElementTypeOrSelf(tile));
+    // A transposed load is done with its buffer at once, so all those of one type share it.
+    Value own, &buffer = hasDots ? own : transposeBuffers[tile.getType()];
+    if (!buffer)
+      buffer = b.scratch((turn.range().high + 1) * size, getElementTypeOrSelf(tile));
     int64_t runs = sizes[axis] / width, total = runs * sizes[1 - axis];
     for (int64_t first = 0; first < total; first += count) {
       // A thread with nothing left to copy reads something harmless, and stores nothing.
@@ -181,6 +184,7 @@ private:
   }
 
   bool hasDots = false;
+  DenseMap<Type, Value> transposeBuffers;
   /// The threads in the workgroup, and this one's number.
   int64_t count = 1;
   Expr id;

@@ -4,6 +4,7 @@
 
 #include "compiler/Passes.h"
 #include "compiler/Target.h"
+#include "dialects/tile/Tile.h"
 #include "targets/gpu/Device.h"
 #include "targets/gpu/Passes.h"
 #include "targets/opencl/KernelPrinter.h"
@@ -75,6 +76,10 @@ public:
     llvm::raw_string_ostream os(code.bytes);
     printPrelude(os, !code.features.empty());
     for (auto kernel : kernels.getOps<func::FuncOp>()) {
+      if (tile::ScratchLayout(kernel).bytes > device.localBytes)
+        return llvm::createStringError("internal error; -O0 is a way round it: kernel " +
+                                       kernel.getName() +
+                                       " needs more local memory than the target has");
       int64_t threads = llvm::product_of(gpu::workgroupShape(kernel));
       code.workgroupSizes[kernel.getName()] = threads;
       if (failed(printKernel(os, kernel, threads)))

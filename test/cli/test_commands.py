@@ -72,6 +72,14 @@ def test_inspect_lists_and_extracts_variants(model, artifact, tmp_path):
     assert [path.read_bytes()[:4] for path in tmp_path.glob("code/*.so")] == [b"\x7fELF"] * 2
 
 
+@pytest.mark.parametrize("targets", ["opencl,opencl:cpu", "opencl:cpu,opencl"])
+def test_an_opencl_device_takes_the_variant_made_for_it(model, artifact, row, targets):
+    corbel("compile", model, "-o", artifact, "--target", targets)
+    ran = json.loads(corbel("bench", artifact, "--input", row, "--json"))
+    listing = corbel("devices").splitlines()
+    assert ran["target"] == next(x.split()[2] for x in listing if x.startswith(ran["device"]))
+
+
 def test_bench(artifact, row):
     assert json.loads(corbel("bench", artifact, "--input", row, "--json"))["median_ms"] > 0
 

@@ -21,6 +21,7 @@ class Oclgrind(Harness):
             # A buffer for each tensor, of exactly its size.
             *("env", "CORBEL_OPENCL_ALLOCATION_LIMIT=0"),
             *("oclgrind", "--data-races", "--uniform-writes", "--uninitialized"),
+            *("--local-mem-size", "32768"),
             *("--log", self.folder / "oclgrind.log"),
             # The optimiser would hide accesses, and emits an instruction that Oclgrind lacks.
             *("--build-options", f"-cl-opt-disable {self.build_options}"),
@@ -82,6 +83,19 @@ def test_kernel_is_clean(kind, tmp_path):
 def test_plain_kernel_is_clean(kind, tmp_path):
     oclgrind = Oclgrind(tmp_path, "-O0")
     oclgrind.check(KERNELS[kind](), n=[3])
+    assert not oclgrind.findings
+
+
+def test_many_transposes_fit_in_local_memory(tmp_path):
+    oclgrind = Oclgrind(tmp_path)
+    oclgrind.check(op.Sum(*(op.Transpose(Input(33, 35)) for _ in range(8))))
+    assert not oclgrind.findings
+
+
+def test_attention_on_doubles_fits_in_local_memory(tmp_path):
+    q, k, v = (Input(1, rows, 128, dtype=np.float64) for rows in (17, 3, 3))
+    oclgrind = Oclgrind(tmp_path)
+    oclgrind.check(op.Softmax(q @ op.Transpose(k, perm=[0, 2, 1])) @ v)
     assert not oclgrind.findings
 
 

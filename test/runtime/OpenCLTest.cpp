@@ -252,7 +252,8 @@ TEST_F(OpenCL, IsLoadedOnlyWhenItMayBeUsed) {
 }
 
 TEST_F(OpenCL, AppearsInTheCommands) {
-  EXPECT_THAT(execute({CORBEL_COMMAND, "devices"}).out, ContainsRegex("opencl:0 +opencl +opencl "));
+  EXPECT_THAT(execute({CORBEL_COMMAND, "devices"}).out,
+              ContainsRegex("opencl:0 +opencl +opencl(:cpu)? "));
   std::string model = builder().addAffine().finish();
   json report = json::parse(execute({CORBEL_COMMAND, "bench", model, "--profile", "--json"}).out);
   EXPECT_EQ(report["device"], "opencl:0");

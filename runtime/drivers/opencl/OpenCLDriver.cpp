@@ -84,7 +84,7 @@ public:
     return concat("needs extensions that this device lacks (", join(missing, printable), ")");
   }
 
-  int64_t rank(const VariantT &variant) const override { return std::ssize(variant.features); }
+  int64_t rank(const VariantT &variant) const override { return variant.target == info().target; }
 
   std::unique_ptr<Program> load(const ArtifactFile &file, const VariantT &variant) const override {
     return loadProgram(open(), file, variant);
