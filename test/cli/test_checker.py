@@ -22,6 +22,14 @@ ONE = np.float32([1])
         (ONE[None], ONE, False),
         (np.float64([1]), ONE, False),
         (np.array(2**60 + 1), np.array(2**60), False),
+        ([ONE, ONE], [ONE, ONE], True),
+        ([ONE, ONE * 2], [ONE, ONE], False),
+        ([ONE], [ONE, ONE], False),
+        ([ONE], ONE, False),
+        (None, None, True),
+        (None, [], False),
+        (np.array(["é"]), np.array(["é"], object), True),
+        (np.array(["e"], object), np.array(["é"], object), False),
     ],
 )
 def test_comparison(actual, expected, matches):

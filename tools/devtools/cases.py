@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+from onnx import numpy_helper
 
-from devtools.compare import Tensor, Tolerance, mismatch
+from devtools.compare import Tolerance, Value, mismatch
 from devtools.project import CorbelError, corbel
 
 MODEL = "model.onnx"
@@ -26,10 +27,22 @@ def numbered(folder: Path, prefix: str) -> list[Path]:
     return [path for _, path in sorted(found)]
 
 
-def load_tensor(path: Path) -> Tensor:
+def load_value(path: Path, declared: onnx.TypeProto | None = None) -> Value:
+    """A .pb file does not say which message it holds: only the declared type does."""
     if path.suffix == ".npy":
         return np.asarray(np.load(path))
-    return onnx.numpy_helper.to_array(onnx.load_tensor(path))
+    if declared is not None and declared.HasField("sequence_type"):
+        return numpy_helper.to_list(onnx.SequenceProto.FromString(path.read_bytes()))
+    if declared is not None and declared.HasField("optional_type"):
+        return numpy_helper.to_optional(onnx.OptionalProto.FromString(path.read_bytes()))
+    return numpy_helper.to_array(onnx.load_tensor(path))
+
+
+def load_outputs(folder: Path, types: Sequence[onnx.TypeProto]) -> list[Value]:
+    return [
+        load_value(path, types[i] if i < len(types) else None)
+        for i, path in enumerate(numbered(folder, "output"))
+    ]
 
 
 def run_artifact(
@@ -38,8 +51,12 @@ def run_artifact(
     *flags: str,
     timeout: float,
     launcher: Sequence[str] = (),
-) -> list[Tensor]:
-    """Runs with one file for each input, in the graph's order, and returns the outputs."""
+    types: Sequence[onnx.TypeProto] = (),
+) -> list[Value]:
+    """Runs with one file for each input, in the graph's order, and returns the outputs.
+
+    These are read as tensors unless `types` says otherwise.
+    """
     with tempfile.TemporaryDirectory() as outputs:
         given = [argument for path in inputs for argument in ("--input", str(path))]
         corbel(
@@ -52,7 +69,7 @@ def run_artifact(
             timeout=timeout,
             launcher=launcher,
         )
-        return [load_tensor(path) for path in numbered(Path(outputs), "output")]
+        return load_outputs(Path(outputs), types)
 
 
 def stated_tolerance(case: Path) -> Tolerance | None:
@@ -66,14 +83,15 @@ def check_outputs(case: Path, artifact: Path, timeout: float) -> str | None:
     data_sets = numbered(case, "test_data_set")
     if not data_sets:
         return "there is no test_data_set_0 and no expect.txt"
+    types = [y.type for y in onnx.load(case / MODEL, load_external_data=False).graph.output]
     for data in data_sets:
-        outputs = run_artifact(artifact, numbered(data, "input"), timeout=timeout)
-        expected = numbered(data, "output")
+        outputs = run_artifact(artifact, numbered(data, "input"), timeout=timeout, types=types)
+        expected = load_outputs(data, types)
         if len(outputs) != len(expected):
             return f"{data.name}: expected {len(expected)} outputs, got {len(outputs)}"
-        for output, path in zip(outputs, expected, strict=True):
-            if difference := mismatch(output, load_tensor(path), stated_tolerance(case)):
-                return f"{data.name}/{path.stem}: {difference}"
+        for i, pair in enumerate(zip(outputs, expected, strict=True)):
+            if difference := mismatch(*pair, stated_tolerance(case)):
+                return f"{data.name}/output_{i}: {difference}"
     return None
 
 

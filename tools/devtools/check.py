@@ -4,9 +4,10 @@ import argparse
 import os
 import sys
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 from devtools.cases import MODEL, check_case
 from devtools.project import CORES, TIMEOUT_SECONDS
@@ -16,12 +17,17 @@ from devtools.tally import Tally
 REASON_WIDTH = 300
 
 
-def find_cases(folder: Path) -> list[tuple[str, Path]]:
+class Case(NamedTuple):
+    name: str
+    path: Path
+
+
+def find_cases(folder: Path) -> list[Case]:
     """Each case under the folder, with its name: its path from there."""
     folder = folder.resolve()
     walk = os.walk(folder, followlinks=True)
     cases = sorted(Path(path) for path, _, files in walk if MODEL in files)
-    return [(folder.name if c == folder else str(c.relative_to(folder)), c) for c in cases]
+    return [Case(folder.name if c == folder else str(c.relative_to(folder)), c) for c in cases]
 
 
 def read_known_failures(path: Path) -> dict[str, str]:
@@ -36,35 +42,45 @@ def read_known_failures(path: Path) -> dict[str, str]:
     return known
 
 
+def run_cases(
+    cases: Sequence[Case], flags: Sequence[str], timeout: float = TIMEOUT_SECONDS
+) -> Iterator[tuple[str, str | None]]:
+    """Each case's name in turn, with why it fails if it does."""
+
+    def attempt(case: Case) -> tuple[str, str | None]:
+        try:
+            return case.name, check_case(case.path, flags, timeout)
+        except Exception as error:  # One unreadable case must not hide the results of the rest.
+            return case.name, f"{type(error).__name__}: {error}"
+
+    with ThreadPoolExecutor(CORES) as pool:
+        yield from pool.map(attempt, cases)
+
+
+def judge(results: Iterable[tuple[str, str | None]], known_failures: Mapping[str, str]) -> Tally:
+    """Prints a line for each case that does not pass."""
+    tally = Tally()
+    for name, failure in results:
+        if name in known_failures and failure:
+            print(f"SKIP {name}: {known_failures[name]}")
+            tally.skipped += 1
+        elif name in known_failures or failure:
+            reason = failure or "it passes; take it off the list of known failures"
+            print(f"FAIL {name}: {textwrap.shorten(reason, REASON_WIDTH)}")
+            tally.failed += 1
+        else:
+            tally.passed += 1
+    return tally
+
+
 def check(
     folders: Sequence[Path],
     flags: Sequence[str],
     known_failures: Mapping[str, str],
     timeout: float = TIMEOUT_SECONDS,
 ) -> Tally:
-    """Prints a line for each case that does not pass."""
-
-    def attempt(case: Path) -> str | None:
-        try:
-            return check_case(case, flags, timeout)
-        except Exception as error:  # One unreadable case must not hide the results of the rest.
-            return f"{type(error).__name__}: {error}"
-
     cases = [case for folder in folders for case in find_cases(folder)]
-    tally = Tally()
-    with ThreadPoolExecutor(CORES) as pool:
-        failures = pool.map(attempt, [path for _, path in cases])
-        for (name, _), failure in zip(cases, failures, strict=True):
-            if name in known_failures and failure:
-                print(f"SKIP {name}: {known_failures[name]}")
-                tally.skipped += 1
-            elif name in known_failures or failure:
-                reason = failure or "it passes; take it off the list of known failures"
-                print(f"FAIL {name}: {textwrap.shorten(reason, REASON_WIDTH)}")
-                tally.failed += 1
-            else:
-                tally.passed += 1
-    return tally
+    return judge(run_cases(cases, flags, timeout), known_failures)
 
 
 def main() -> int:

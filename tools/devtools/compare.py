@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Tensor = NDArray[Any]
+# A sequence is a list, and an optional is its content or None.
+Value = Tensor | list["Value"] | None
 
 
 @dataclass(frozen=True)
@@ -25,13 +27,35 @@ DEFAULT_TOLERANCES = {
 }
 
 
-def mismatch(actual: Tensor, expected: Tensor, tolerance: Tolerance | None = None) -> str | None:
-    """Says in a line how two tensors differ, or returns None if they match. NaN matches NaN."""
-    if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
-        return (
-            f"expected {expected.dtype} {list(expected.shape)}, "
-            f"got {actual.dtype} {list(actual.shape)}"
-        )
+def describe(value: Value) -> str:
+    if value is None:
+        return "an empty optional"
+    if isinstance(value, list):
+        return f"a sequence of {len(value)}"
+    return f"{value.dtype} {list(value.shape)}"
+
+
+def mismatch(actual: Value, expected: Value, tolerance: Tolerance | None = None) -> str | None:
+    """Says in a line how two values differ, or returns None if they match. NaN matches NaN."""
+    actual, expected = as_objects(actual), as_objects(expected)
+    if describe(actual) != describe(expected):
+        return f"expected {describe(expected)}, got {describe(actual)}"
+    if isinstance(actual, list) and isinstance(expected, list):
+        for i, pair in enumerate(zip(actual, expected, strict=True)):
+            if difference := mismatch(*pair, tolerance):
+                return f"at position {i}: {difference}"
+    elif isinstance(actual, np.ndarray) and isinstance(expected, np.ndarray):
+        return differing_elements(actual, expected, tolerance)
+    return None
+
+
+def as_objects(value: Value) -> Value:
+    """NumPy has several types for text; ONNX reads its strings as objects."""
+    is_text = isinstance(value, np.ndarray) and value.dtype.kind in "UT"
+    return np.asarray(value, object) if is_text else value
+
+
+def differing_elements(actual: Tensor, expected: Tensor, tolerance: Tolerance | None) -> str | None:
     if expected.dtype in DEFAULT_TOLERANCES:
         limits = tolerance or DEFAULT_TOLERANCES[expected.dtype]
         wide, wide_expected = actual.astype(np.float64), expected.astype(np.float64)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from devtools.check import check, read_known_failures
+from devtools.conformance import conformance_suite
 from devtools.lint import lint
 from devtools.project import BUILD, CORES, ROOT
 from devtools.tally import Tally
@@ -60,14 +61,13 @@ def main() -> int:
         "lit": lit_tests,
         "python": lambda: python_tests(options.full),
         "cases": shared_cases,
+        "onnx": lambda: conformance_suite(options.full),
     }
     parser = argparse.ArgumentParser(prog="tools/dev test", description=__doc__)
     parser.add_argument(
         "suites", metavar="SUITE", nargs="*", help=f"{', '.join(suites)} (default: all)"
     )
-    parser.add_argument(
-        "--full", action="store_true", help="run every numerical test in every configuration"
-    )
+    parser.add_argument("--full", action="store_true", help="run every test in every configuration")
     parser.add_argument("--lint", action="store_true", help="run the linters as well")
     options = parser.parse_args()
     if unknown := [name for name in options.suites if name not in suites]:
