@@ -10,30 +10,41 @@ from pathlib import Path
 
 import torch
 import transformers
-from torch.export import Dim
 
 
-class OneOutput(torch.nn.Module):
-    """A transformers model with positional inputs and one tensor as its output."""
+class Positional(torch.nn.Module):
+    """A transformers model with positional inputs and a tuple of tensors as its output."""
 
-    def __init__(self, model: torch.nn.Module, inputs: list[str], output: str) -> None:
+    def __init__(self, recipe: "Recipe") -> None:
         super().__init__()
-        self.model, self.inputs, self.output = model, inputs, output
+        self.model, self.inputs, self.outputs = recipe.model, list(recipe.example), recipe.outputs
 
-    def forward(self, *values: torch.Tensor) -> torch.Tensor:
-        return self.model(**dict(zip(self.inputs, values, strict=True)))[self.output]
+    def forward(self, *values: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        results = self.model(**dict(zip(self.inputs, values, strict=True)))
+        return tuple(results[name] for name in self.outputs)
 
 
 @dataclass
 class Recipe:
     model: torch.nn.Module
-    example: dict[str, torch.Tensor]
-    dynamic_dims: dict[int, str]
-    output: str
+    # For each input: a value, and the names of its leading dimensions; None is a fixed one.
+    example: dict[str, tuple[torch.Tensor, tuple[str | None, ...]]]
+    outputs: tuple[str, ...] = ("logits",)
 
 
 def classifier(model: torch.nn.Module) -> Recipe:
-    return Recipe(model, {"pixel_values": torch.randn(2, 3, 224, 224)}, {0: "batch"}, "logits")
+    return Recipe(model, {"pixel_values": (torch.randn(2, 3, 224, 224), ("batch",))})
+
+
+def sentences(*others: str) -> dict[str, tuple[torch.Tensor, tuple[str | None, ...]]]:
+    """Tokens, their mask, and inputs of zeros with the other names."""
+    tokens = torch.randint(1000, 30000, (2, 16))
+    # With no padding in the example, the export may leave the mask out.
+    mask = torch.ones_like(tokens)
+    mask[1, 9:] = 0
+    values = {"input_ids": tokens, "attention_mask": mask}
+    values |= {name: torch.zeros_like(tokens) for name in others}
+    return {name: (value, ("batch", "sequence")) for name, value in values.items()}
 
 
 def seeded(model: torch.nn.Module) -> torch.nn.Module:
@@ -74,34 +85,89 @@ def bert_base() -> Recipe:
     model = transformers.BertModel.from_pretrained(
         "google-bert/bert-base-uncased", add_pooling_layer=False
     )
-    tokens = torch.randint(1000, 30000, (2, 16))
-    # With no padding in the example, the export may leave the mask out.
-    mask = torch.ones_like(tokens)
-    mask[1, 9:] = 0
-    example = {
-        "input_ids": tokens,
-        "attention_mask": mask,
-        "token_type_ids": torch.zeros_like(tokens),
-    }
-    return Recipe(model, example, {0: "batch", 1: "sequence"}, "last_hidden_state")
+    return Recipe(model, sentences("token_type_ids"), ("last_hidden_state",))
+
+
+def vit_base() -> Recipe:
+    name = "google/vit-base-patch16-224"
+    return classifier(transformers.ViTForImageClassification.from_pretrained(name))
+
+
+def detr() -> Recipe:
+    model = transformers.DetrForObjectDetection.from_pretrained("facebook/detr-resnet-50")
+    pixels = torch.randn(2, 3, 192, 256), ("batch", None, "height", "width")
+    return Recipe(model, {"pixel_values": pixels}, ("logits", "pred_boxes"))
+
+
+def distilgpt2() -> Recipe:
+    model = transformers.GPT2LMHeadModel.from_pretrained("distilbert/distilgpt2", use_cache=False)
+    return Recipe(model, sentences())
+
+
+def t5_small() -> Recipe:
+    # PyTorch cannot export it with its default attention.
+    model = transformers.T5ForConditionalGeneration.from_pretrained(
+        "google-t5/t5-small", use_cache=False, attn_implementation="eager"
+    )
+    answer = torch.randint(1000, 30000, (2, 7)), ("batch", "answer")
+    return Recipe(model, sentences() | {"decoder_input_ids": answer})
+
+
+def wav2vec2() -> Recipe:
+    model = transformers.Wav2Vec2ForCTC.from_pretrained("facebook/wav2vec2-base-960h")
+    return Recipe(model, {"input_values": (torch.randn(2, 8000), ("batch", "samples"))})
+
+
+def whisper() -> transformers.WhisperForConditionalGeneration:
+    return transformers.WhisperForConditionalGeneration.from_pretrained(
+        "openai/whisper-tiny", use_cache=False
+    )
+
+
+def whisper_encoder() -> Recipe:
+    features = torch.randn(2, 80, 3000), ("batch",)
+    return Recipe(whisper().get_encoder(), {"input_features": features}, ("last_hidden_state",))
+
+
+class WhisperDecoder(torch.nn.Module):
+    """The decoder with its output layer."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        model = whisper()
+        self.decoder, self.head = model.get_decoder(), model.proj_out
+
+    def forward(self, **inputs: torch.Tensor) -> dict[str, torch.Tensor]:
+        return {"logits": self.head(self.decoder(**inputs).last_hidden_state)}
+
+
+def whisper_decoder() -> Recipe:
+    tokens = torch.randint(1000, 30000, (2, 7)), ("batch", "sequence")
+    audio = torch.randn(2, 50, 384), ("batch", "frames")
+    return Recipe(WhisperDecoder(), {"input_ids": tokens, "encoder_hidden_states": audio})
 
 
 RECIPES: dict[str, Callable[[], Recipe]] = {
-    recipe.__name__: recipe for recipe in (resnet50, mobilenet_v1, mobilenet_v2, bert_base)
+    recipe.__name__: recipe
+    for recipe in (
+        *(resnet50, mobilenet_v1, mobilenet_v2, vit_base, detr),
+        *(bert_base, distilgpt2, t5_small),
+        *(wav2vec2, whisper_encoder, whisper_decoder),
+    )
 }
 
 
 def export(recipe: Recipe, path: Path) -> None:
     """Writes the model with PyTorch's default exporter, weights and all in one file."""
-    names = list(recipe.example)
-    dims = {axis: Dim(name, max=512) for axis, name in recipe.dynamic_dims.items()}
+    values, dims = zip(*recipe.example.values(), strict=True)
+    dynamic = [{axis: name for axis, name in enumerate(names) if name} for names in dims]
     torch.onnx.export(
-        OneOutput(recipe.model, names, recipe.output).eval(),
-        tuple(recipe.example.values()),
+        Positional(recipe).eval(),
+        values,
         path,
-        input_names=names,
-        output_names=[recipe.output],
-        dynamic_shapes=((dims,) * len(names),),
+        input_names=list(recipe.example),
+        output_names=recipe.outputs,
+        dynamic_shapes=(tuple(dynamic),),
         external_data=False,
         verbose=False,
     )

@@ -13,8 +13,11 @@ from devtools.project import BUILD
 
 
 def terms_per_output(node: onnx.NodeProto, right: Sequence[int]) -> int:
-    """How many products are summed into one element, given the second operand's shape."""
-    if node.op_type == "Conv":
+    """How many products are summed into one element, given the second operand's shape.
+
+    For a transposed convolution, it is how many products one element of the input is in.
+    """
+    if node.op_type in ("Conv", "ConvTranspose"):
         return math.prod(right[1:])
     if node.op_type == "Gemm":
         return right[1 if any(a.name == "transB" and a.i for a in node.attribute) else 0]
@@ -27,10 +30,12 @@ def count_flops(path: Path, inputs: Mapping[str, Tensor]) -> int:
     Shape inference gives up on exported graphs, so the shapes come from a run.
     """
     model = onnx.load(path)
-    products = [node for node in model.graph.node if node.op_type in ("Conv", "Gemm", "MatMul")]
+    kinds = "Conv", "ConvTranspose", "Gemm", "MatMul"
+    products = [node for node in model.graph.node if node.op_type in kinds]
     probes: list[str] = []
     for node in products:
-        for tensor in (node.input[1], node.output[0]):
+        counted = node.input[0] if node.op_type == "ConvTranspose" else node.output[0]
+        for tensor in (node.input[1], counted):
             probes.append(f"corbel.shape.{len(probes)}")
             model.graph.node.append(onnx.helper.make_node("Shape", [tensor], probes[-1:]))
             model.graph.output.add(name=probes[-1])

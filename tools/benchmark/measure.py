@@ -12,7 +12,8 @@ from typing import Generic, Protocol, TypeVar
 import numpy as np
 
 from benchmark.flops import count_flops, measure_peak
-from benchmark.models import MODELS, Inputs
+from benchmark.inputs import Inputs
+from benchmark.models import MODELS
 from benchmark.peer import PeerSession
 from benchmark.timing import alternate
 from devtools.compare import Tensor, Tolerance, mismatch
@@ -121,7 +122,7 @@ def measure(
     name: str, target: str, threads: Sequence[int], rounds: int, sweep: bool
 ) -> Result[Speed]:
     model = MODELS[name]
-    file, inputs = model.file(), model.timed_inputs()
+    file, inputs = model.file(), model.inputs()
     samples = [inputs, *(model.swept_inputs() if sweep else ())]
     flops = count_flops(file, inputs)
     with tempfile.TemporaryDirectory() as scratch:

@@ -1,26 +1,25 @@
 """The benchmark's models: where each comes from, and what it is fed."""
 
+import itertools
+import json
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-import numpy as np
 import onnx.parser
 from huggingface_hub import hf_hub_download
 
-from devtools.compare import Tensor
+from benchmark import inputs
+from benchmark.inputs import MATRIX_SIDE, Inputs
 from devtools.project import BUILD, ROOT
-
-Inputs = dict[str, Tensor]
 
 HERE = Path(__file__).parent
 MINILM = "Xenova/all-MiniLM-L6-v2"
-MATRIX_SIDE = 1024
-
-# Around every power of two, where tiles end.
-SWEPT_LENGTHS = (2, 3, 7, 8, 9, 15, 16, 17, 31, 33, 63, 64, 65, 100, 127, 129, 255, 257, 384, 511)
+PIPER, PIPER_VOICE = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX"
 
 
 def download(repository: str, name: str) -> Path:
@@ -40,10 +39,12 @@ def exported(name: str) -> Path:
         subprocess.check_call([install, environment, HERE / "requirements.txt"])
         print(f"Exporting {name} from PyTorch", file=sys.stderr)
         path.parent.mkdir(exist_ok=True)
-        partial = path.with_suffix(".partial.onnx")
+        unfinished = path.with_suffix(".partial.onnx")
         python = environment / "bin" / "python"
-        subprocess.check_call([python, "-P", HERE / "export.py", name, partial], stdout=sys.stderr)
-        partial.rename(path)
+        subprocess.check_call(
+            [python, "-P", HERE / "export.py", name, unfinished], stdout=sys.stderr
+        )
+        unfinished.rename(path)
     return path
 
 
@@ -59,52 +60,54 @@ def matmul() -> Path:
     return path
 
 
-def matrices() -> Inputs:
-    a, b = np.random.default_rng(0).standard_normal((2, MATRIX_SIDE, MATRIX_SIDE), np.float32)
-    # Scaled like a layer's weights, for results of the size that the tolerance is meant for.
-    return {"a": a, "b": b * MATRIX_SIDE**-0.5}
+def piper_phonemes(*length: int) -> Inputs:
+    numbers = json.loads(download(PIPER, f"{PIPER_VOICE}.json").read_bytes())["phoneme_id_map"]
+    return inputs.piper_phonemes(numbers, *length)
 
 
-def images(batch: int = 1) -> Inputs:
-    pixels = np.random.default_rng(batch).standard_normal((batch, 3, 224, 224), np.float32)
-    return {"pixel_values": pixels}
-
-
-def tokens(batch: int = 1, length: int = 128, padded: bool = False) -> Inputs:
-    rng = np.random.default_rng([batch, length])
-    used = rng.integers(1, length + 1, (batch, 1)) if padded else np.full((batch, 1), length)
-    mask = (np.arange(length) < used).astype(np.int64)
-    return {
-        # BERT's vocabulary has its words between these two.
-        "input_ids": rng.integers(1000, 30000, mask.shape) * mask,
-        "attention_mask": mask,
-        "token_type_ids": (np.arange(length) > used // 2) * mask,
-    }
-
-
-def swept_images() -> Iterator[Inputs]:
-    return map(images, (2, 3, 8))
-
-
-def swept_tokens() -> Iterator[Inputs]:
-    """Every batch from 1 to 8, lengths from 1 to 512, and the four corners, with padding."""
-    corners = [(batch, length) for batch in (1, 8) for length in (1, 512)]
-    between = [(i % 8 + 1, length) for i, length in enumerate(SWEPT_LENGTHS)]
-    return (tokens(batch, length, padded=True) for batch, length in corners + between)
+def kokoro_phonemes(*length: int) -> Inputs:
+    numbers = json.loads(download(KOKORO, "tokenizer.json").read_bytes())["model"]["vocab"]
+    return inputs.kokoro_phonemes(numbers, *length)
 
 
 @dataclass(frozen=True)
 class Model:
     file: Callable[[], Path]
-    timed_inputs: Callable[[], Inputs]
-    swept_inputs: Callable[[], Iterator[Inputs]]
+    # Without arguments, it makes the inputs that are timed.
+    inputs: Callable[..., Inputs]
+    # Its arguments for each step of a sweep.
+    sweep: Sequence[tuple[int, ...]] = ()
 
+    def swept_inputs(self) -> Iterator[Inputs]:
+        return itertools.starmap(self.inputs, self.sweep)
+
+
+def from_pytorch(
+    name: str, make_inputs: Callable[..., Inputs], sweep: Sequence[tuple[int, ...]]
+) -> dict[str, Model]:
+    return {name: Model(partial(exported, name), make_inputs, sweep)}
+
+
+BATCHES = (2,), (3,), (8,)
+TEXTS = tuple(inputs.text_sizes())
+# The logits of every token of eight long texts would take most of a gigabyte.
+SHORT_TEXTS = tuple(sizes for sizes in TEXTS if sizes[0] * sizes[1] <= 1024)
+UTTERANCES = (1,), (8,), (23,)
 
 MODELS = {
-    "matmul": Model(matmul, matrices, lambda: iter(())),
-    "resnet50": Model(lambda: exported("resnet50"), images, swept_images),
-    "mobilenet_v1": Model(lambda: exported("mobilenet_v1"), images, swept_images),
-    "mobilenet_v2": Model(lambda: exported("mobilenet_v2"), images, swept_images),
-    "minilm": Model(lambda: download(MINILM, "onnx/model.onnx"), tokens, swept_tokens),
-    "bert_base": Model(lambda: exported("bert_base"), tokens, swept_tokens),
+    "matmul": Model(matmul, inputs.matrices),
+    **from_pytorch("resnet50", inputs.images, BATCHES),
+    **from_pytorch("mobilenet_v1", inputs.images, BATCHES),
+    **from_pytorch("mobilenet_v2", inputs.images, BATCHES),
+    **from_pytorch("vit_base", inputs.images, BATCHES),
+    **from_pytorch("detr", inputs.photographs, [(2, 97, 131), (1, 333, 250)]),
+    "minilm": Model(partial(download, MINILM, "onnx/model.onnx"), inputs.sentence_pairs, TEXTS),
+    **from_pytorch("bert_base", inputs.sentence_pairs, TEXTS),
+    **from_pytorch("distilgpt2", inputs.sentences, SHORT_TEXTS),
+    **from_pytorch("t5_small", inputs.translations, TEXTS),
+    **from_pytorch("wav2vec2", inputs.waveforms, [(1, 400), (2, 8001), (3, 20479)]),
+    **from_pytorch("whisper_encoder", inputs.spectrograms, [(2,)]),
+    **from_pytorch("whisper_decoder", inputs.transcripts, [(1, 1), (3, 7, 129), (2, 448, 65)]),
+    "piper": Model(partial(download, PIPER, PIPER_VOICE), piper_phonemes, UTTERANCES),
+    "kokoro": Model(partial(download, KOKORO, "onnx/model.onnx"), kokoro_phonemes, UTTERANCES),
 }

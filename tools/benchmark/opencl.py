@@ -56,7 +56,7 @@ def measure_on_opencl(
     name: str, target: str, rounds: int, sweep: bool, beam: int
 ) -> Result[DeviceSpeed]:
     device, model = share_device(), MODELS[name]
-    file, inputs = model.file(), model.timed_inputs()
+    file, inputs = model.file(), model.inputs()
     with tempfile.TemporaryDirectory() as scratch:
         artifact = Path(scratch) / f"{name}.corbel"
         compiled = measure_compile(file, artifact, target)

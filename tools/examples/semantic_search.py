@@ -7,7 +7,8 @@ import time
 import numpy as np
 from tokenizers import Padding, Tokenizer, Truncation
 
-from benchmark.models import MINILM, Inputs, download
+from benchmark.inputs import Inputs
+from benchmark.models import MINILM, download
 from benchmark.peer import PEER, PeerSession
 from benchmark.timing import alternate
 from devtools.compare import Tensor, mismatch
