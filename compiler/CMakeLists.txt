@@ -19,7 +19,9 @@ corbel_library(CorbelCompiler
   layout/SplitProducts.cpp
   layout/StorePadding.cpp
   layout/WidenProducts.cpp
+  package/ElementTypes.cpp
   package/Packager.cpp
+  package/PlanWriter.cpp
   package/ShapeProgram.cpp
   planning/BuildPlan.cpp
   tiling/Distributor.cpp

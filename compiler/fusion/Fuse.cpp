@@ -138,11 +138,9 @@ struct Fuse : impl::FuseBase<Fuse> {
         calls.emplace_back(group.back(), outliner.outline(group));
       // The arithmetic that makes weights goes on reading the operations themselves.
       for (auto [root, call] : calls)
-        root->replaceUsesWithIf(
-            call, [](OpOperand &use) { return isa<func::CallOp, func::ReturnOp>(use.getOwner()); });
-      for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
-        if (op.getNumResults() == 1 && op.use_empty())
-          op.erase();
+        root->replaceUsesWithIf(call,
+                                [](OpOperand &use) { return needsStoredOperands(use.getOwner()); });
+      eraseUnused(body);
     }
   }
 };

@@ -65,12 +65,11 @@ public:
   Grouper(const Weights &weights, bool fuse) : weights(weights), fuse(fuse) {}
 
   SmallVector<Group> run(Block &block) {
-    llvm::DenseSet<Value> results(llvm::from_range, block.getTerminator()->getOperands());
     for (Operation &op : llvm::reverse(block)) {
-      if (op.getNumResults() != 1 || weights.contains(op.getResult(0)))
+      if (op.getNumResults() != 1 || isStep(&op) || weights.contains(op.getResult(0)))
         continue;
       SmallVector<Demand, 2> wanted = demands.lookup(op.getResult(0));
-      bool isResult = results.contains(op.getResult(0));
+      bool isResult = llvm::any_of(op.getUsers(), needsStoredOperands);
       bool joins =
           fuse && (isFree(&op) ? llvm::all_of(wanted, [&](Demand d) { return hasRoom(&op, d); })
                                : !isResult && wanted.size() == 1 && canJoin(&op, wanted[0]));

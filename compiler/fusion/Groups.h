@@ -14,8 +14,12 @@ inline bool isFree(mlir::Operation *op) {
   return llvm::isa<graph::ViewOp, graph::SplatOp, graph::IotaOp>(op);
 }
 
-/// Groups everything that the block's results need, other than weights, in the order of the roots.
-/// Unless `fuse` is set, each operation is alone.
+inline bool needsStoredOperands(mlir::Operation *op) {
+  return graph::isStep(op) || llvm::isa<mlir::func::CallOp, mlir::func::ReturnOp>(op);
+}
+
+/// Groups everything that the block's steps and results need, other than weights, in the order of
+/// the roots. Unless `fuse` is set, each operation is alone.
 llvm::SmallVector<Group> formGroups(mlir::Block &block, const Weights &weights, bool fuse);
 
 } // namespace corbel

@@ -1,6 +1,9 @@
-// Builds sources of tensors, and run-time checks.
+// Builds sources of tensors, and the steps that the host takes: checks, reads and calls.
 
 #include "compiler/import/Builder.h"
+
+#include "compiler/import/ElementTypes.h"
+#include "compiler/import/Limits.h"
 
 using namespace mlir;
 using namespace corbel::graph;
@@ -46,8 +49,92 @@ Tensor Builder::integers(IndexRef elements, ShapeRef shape) {
   return concat(parts, 0).reshape(shape);
 }
 
+Tensor Builder::strings(ArrayRef<StringRef> elements, ShapeRef shape) {
+  // What is filled with zeros is then filled with empty strings.
+  stringNumbers.insert({getStringAttr(""), 0});
+  auto numbers = llvm::map_to_vector(elements, [&](StringRef text) {
+    return stringNumbers.try_emplace(getStringAttr(text), stringNumbers.size()).first->second;
+  });
+  return constant<int32_t>(numbers, shape, stringType(getContext()));
+}
+
+Expr Builder::freshSymbol(StringRef hint, Interval range) {
+  std::string name = llvm::formatv("{0}_{1}", hint, freshSymbols.size());
+  while (!symbolNames.insert(name).second)
+    name += '_';
+  Expr symbol = Expr::symbol(name, range);
+  freshSymbols.try_emplace(symbol, freshSymbols.size());
+  unboundSymbols.insert(symbol);
+  return symbol;
+}
+
+bool Builder::isNewer(Expr e, size_t count) const {
+  bool found = false;
+  e.forEachVariable([&](const Atom &atom) {
+    auto place = freshSymbols.find(Expr::of(&atom));
+    found |= place != freshSymbols.end() && place->second >= count;
+  });
+  return found;
+}
+
+void Builder::markBound(IndexRef symbols) {
+  for (Expr symbol : symbols)
+    unboundSymbols.erase(symbol);
+}
+
+SmallVector<Tensor> Builder::tensorsOf(ValueRange values) {
+  return llvm::map_to_vector(values, [&](Value value) { return Tensor(*this, value); });
+}
+
+Index Builder::read(Tensor tensor, Interval range, StringRef role) {
+  check(tensor.type().isInteger() && !isString(tensor.type()), "`{0}` is {1}, not an integer", role,
+        nameOf(tensor.type()));
+  std::optional<int64_t> count = product(tensor.shape()).asConstant();
+  check(count.has_value(), "the length of `{0}` must be fixed, but its shape is {1}", role, tensor);
+  check(*count <= maxReadElements, "`{0}` has {1} elements; the limit is {2}", role,
+        count.value_or(0), maxReadElements);
+  std::string cause =
+      range == Expr::anySize
+          ? llvm::formatv("`{0}` is negative or too large", role).str()
+          : llvm::formatv("`{0}` is not from {1} to {2}", role, range.low, range.high).str();
+
+  Index elements, symbols;
+  SmallVector<Tensor> unknown;
+  for (int64_t offset : llvm::seq(*count)) {
+    KnownValues::Origin origin = KnownValues::originOf(tensor, offset);
+    std::optional<Index> source = known.integers(origin.first);
+    if (!source && !known.bound.contains(origin)) {
+      known.bound[origin] = symbols.emplace_back(freshSymbol(role, range));
+      unknown.push_back(tensor.view({1}, delinearize(offset, tensor.shape())));
+    }
+    Expr element = elements.emplace_back(source ? (*source)[origin.second] : known.bound[origin]);
+    require(element - range.low, "{0}", cause);
+    if (range.high < Expr::maxSymbolValue || element.isConstant())
+      require(range.high - element, "{0}", cause);
+  }
+  if (!symbols.empty()) {
+    Tensor source = symbols.size() == elements.size() ? tensor : concat(unknown, 0);
+    BindOp::create(*this, location, symbols, source.cast(getI64Type()), subject + ": " + cause);
+    markBound(symbols);
+  }
+  return elements;
+}
+
+SmallVector<Tensor> Builder::host(StringRef function, ArrayRef<Tensor> inputs,
+                                  ArrayRef<Type> resultTypes, IntegersRef integers,
+                                  ArrayRef<StringRef> texts) {
+  Index symbols;
+  for (Type type : resultTypes)
+    llvm::copy_if(llvm::cast<graph::TensorType>(type).getShape(), std::back_inserter(symbols),
+                  [&](Expr size) { return unboundSymbols.erase(size); });
+  return tensorsOf(HostOp::create(*this, location, resultTypes, function,
+                                  llvm::to_vector_of<Value>(inputs), symbols, integers,
+                                  getStrArrayAttr(texts))
+                       .getResults());
+}
+
 Tensor Builder::fold(Tensor tensor) {
-  if (!tensor.type().isInteger() ||
+  if (!tensor.type().isInteger() || isString(tensor.type()) ||
       isa_and_nonnull<ConstantOp, SplatOp, IotaOp>(tensor.value().getDefiningOp()))
     return tensor;
   std::optional<Index> elements = known.integers(tensor);

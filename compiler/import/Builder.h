@@ -6,17 +6,21 @@
 #include "compiler/import/KnownValues.h"
 #include "compiler/import/Tensor.h"
 
+#include "llvm/ADT/StringSet.h"
+
 namespace corbel::importer {
 
 class Builder : public mlir::OpBuilder {
 public:
   explicit Builder(mlir::Block *block)
-      : OpBuilder(OpBuilder::atBlockEnd(block)), location(getUnknownLoc()) {}
+      : OpBuilder(OpBuilder::atBlockEnd(block)), location(getUnknownLoc()), main(block) {}
 
   /// The place and the description of the node that is being built.
   mlir::Location location;
   std::string subject;
   KnownValues known;
+  /// The body of the model's function, whatever the insertion point is.
+  mlir::Block *const main;
 
   template <typename Op, typename... Arguments> Tensor make(Arguments &&...arguments) {
     return {*this, createOrFold<Op>(location, std::forward<Arguments>(arguments)...)};
@@ -35,6 +39,33 @@ public:
   Tensor iota(Expr value, ShapeRef shape = {});
   /// int64 elements, in row-major order.
   Tensor integers(IndexRef elements, ShapeRef shape);
+
+  Tensor strings(llvm::ArrayRef<llvm::StringRef> texts, ShapeRef shape);
+  /// Every string that `strings` has been given, in the order of their numbers.
+  llvm::SmallVector<mlir::Attribute> stringTable() const {
+    return llvm::to_vector(stringNumbers.keys());
+  }
+
+  /// A symbol that nothing has mentioned or bound yet.
+  Expr freshSymbol(llvm::StringRef hint, Interval range = Expr::anySize);
+  /// Keeps `freshSymbol` off a name.
+  void reserveSymbol(llvm::StringRef name) { symbolNames.insert(name); }
+  /// Counts the fresh symbols, so that `isNewer` can tell those made from now on.
+  size_t symbolCount() const { return freshSymbols.size(); }
+  /// Whether `e` mentions a symbol other than the first `count` fresh ones and the inputs'.
+  bool isNewer(Expr e, size_t count) const;
+
+  /// The elements of a small integer tensor of a fixed shape, which must be within `range`. Those
+  /// that depend on data become symbols, which the run binds here. `role` names it in errors.
+  Index read(Tensor tensor, Interval range, llvm::StringRef role);
+
+  /// Calls a function of the runtime, which binds the results' sizes that are fresh symbols.
+  llvm::SmallVector<Tensor> host(llvm::StringRef function, llvm::ArrayRef<Tensor> inputs,
+                                 llvm::ArrayRef<mlir::Type> resultTypes, IntegersRef integers = {},
+                                 llvm::ArrayRef<llvm::StringRef> texts = {});
+  /// Says that an operation binds these of the fresh symbols.
+  void markBound(IndexRef symbols);
+  llvm::SmallVector<Tensor> tensorsOf(mlir::ValueRange values);
 
   /// The element of a constant that has exactly one; null for any other tensor.
   mlir::TypedAttr asNumber(Tensor tensor);
@@ -60,6 +91,12 @@ public:
 
 private:
   void addRequirement(Expr value, const std::string &cause);
+
+  llvm::MapVector<mlir::Attribute, int32_t> stringNumbers;
+  llvm::StringSet<> symbolNames;
+  /// Each one's place in the order in which they were made.
+  llvm::DenseMap<Expr, size_t> freshSymbols;
+  llvm::DenseSet<Expr> unboundSymbols;
 };
 
 } // namespace corbel::importer

@@ -16,8 +16,10 @@ target_compile_options(CorbelONNX PRIVATE -w -O1)
 target_link_libraries(CorbelONNX PUBLIC protobuf::libprotobuf-lite)
 
 corbel_library(CorbelImport
+  Body.cpp
   Builder.cpp
   ElementTypes.cpp
+  Flow.cpp
   Gather.cpp
   Import.cpp
   KnownValues.cpp

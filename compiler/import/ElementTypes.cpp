@@ -24,6 +24,8 @@ Type elementType(MLIRContext *context, int64_t dataType) {
     return types.getF16Type();
   case Proto::BFLOAT16:
     return types.getBF16Type();
+  case Proto::STRING:
+    return graph::stringType(context);
   case Proto::BOOL:
     return types.getI1Type();
   case Proto::INT8:
@@ -52,6 +54,8 @@ Type elementType(MLIRContext *context, int64_t dataType) {
 std::string nameOf(Type type) {
   if (type.isInteger(1))
     return "bool";
+  if (graph::isString(type))
+    return "string";
   const char *family = type.isUnsignedInteger() ? "uint"
                        : type.isInteger()       ? "int"
                        : type.isBF16()          ? "bfloat"

@@ -4,6 +4,7 @@
 #include "compiler/import/Import.h"
 
 #include "compiler/import/ElementTypes.h"
+#include "compiler/import/Flow.h"
 #include "compiler/import/Scope.h"
 
 #include "llvm/ADT/StringSet.h"
@@ -135,12 +136,6 @@ DictionaryAttr metadataOf(OpBuilder &builder, const onnx::ModelProto &model) {
   return entries.getDictionary(builder.getContext());
 }
 
-void eraseUnused(Block &block) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
-    if (op.getNumResults() > 0 && op.use_empty())
-      op.erase();
-}
-
 OwningOpRef<ModuleOp> buildModule(MLIRContext &context, StringRef path,
                                   const ImportOptions &options) {
   ModelFile file(path);
@@ -168,17 +163,23 @@ OwningOpRef<ModuleOp> buildModule(MLIRContext &context, StringRef path,
     Location location = NameLoc::get(builder.getStringAttr(input->name()));
     scope.define(input->name(), {builder, body->addArgument(types.of(&context, *input), location)});
     inputNames.push_back(named(input->name()));
+    for (Expr size : graph::shapeOf(body->getArguments().back()))
+      if (size.isSymbol())
+        builder.reserveSymbol(size.asAtom()->name);
   }
   for (const onnx::ValueInfoProto &output : graph.output())
     outputNames.push_back(named(output.name()));
 
   auto results = llvm::to_vector_of<Value>(scope.build(graph));
   func::ReturnOp::create(builder, unknown, results);
-  eraseUnused(*body);
+  graph::eraseUnused(*body);
+  eraseUncalled(*module);
   main.setType(builder.getFunctionType(body->getArgumentTypes(), ValueRange(results).getTypes()));
   main.setAllArgAttrs(inputNames);
   main.setAllResultAttrs(outputNames);
   (*module)->setAttr(metadataAttribute, metadataOf(builder, file.model()));
+  if (SmallVector<Attribute> strings = builder.stringTable(); !strings.empty())
+    (*module)->setAttr(graph::stringsAttribute, builder.getArrayAttr(strings));
   return module;
 }
 

@@ -81,6 +81,41 @@ std::optional<Expr> asProgression(IndexRef elements, ShapeRef shape) {
   return elements[0] + step * linearize(identityMap(shape), shape);
 }
 
+KnownValues::Scope::Scope(KnownValues &known)
+    : known(known), analyzed(known.facts.size()), lowerBounds(known.lowerBounds),
+      bound(known.bound) {}
+
+KnownValues::Scope::~Scope() {
+  while (known.facts.size() > analyzed)
+    known.facts.pop_back();
+  known.lowerBounds = std::move(lowerBounds);
+  known.bound = std::move(bound);
+}
+
+KnownValues::Origin KnownValues::originOf(Value tensor, int64_t offset) {
+  while (true) {
+    Index index = delinearize(offset, shapeOf(tensor));
+    Value source;
+    if (auto view = tensor.getDefiningOp<ViewOp>()) {
+      source = view.getSource();
+      index = applyMap(view.getMap(), index);
+    } else if (auto concat = tensor.getDefiningOp<ConcatOp>()) {
+      Expr &position = index[concat.getAxis()];
+      for (Value part : concat.getInputs()) {
+        source = part;
+        if (isLess(position, shapeOf(part)[concat.getAxis()]) != Answer::No)
+          break;
+        position += -shapeOf(part)[concat.getAxis()];
+      }
+    }
+    if (!source || !typeOf(source).getStaticShape() ||
+        !linearize(index, shapeOf(source)).isConstant())
+      return {tensor, offset};
+    offset = linearize(index, shapeOf(source)).offset();
+    tensor = source;
+  }
+}
+
 void KnownValues::assume(Expr value) {
   auto entry = lowerBounds.try_emplace(value - value.offset(), -value.offset()).first;
   entry->second = std::max(entry->second, -value.offset());
@@ -262,7 +297,7 @@ void KnownValues::analyze(Value tensor) {
   while (!pending.empty()) {
     Value value = pending.back();
     Operation *op = value.getDefiningOp();
-    if (!op || facts.contains(value)) {
+    if (!op || isStep(op) || facts.contains(value)) {
       facts.try_emplace(pending.pop_back_val());
       continue;
     }
@@ -279,9 +314,13 @@ void KnownValues::analyze(Value tensor) {
   }
 }
 
-std::optional<HostTensor> KnownValues::constant(Value tensor) {
+bool KnownValues::isConstant(Value tensor) {
   analyze(tensor);
-  if (!facts[tensor].isConstant || typeOf(tensor).getNumElements().offset() > maxEvaluatedElements)
+  return facts[tensor].isConstant;
+}
+
+std::optional<HostTensor> KnownValues::constant(Value tensor) {
+  if (!isConstant(tensor) || typeOf(tensor).getNumElements().offset() > maxEvaluatedElements)
     return std::nullopt;
   return evaluate(tensor, maxEvaluatedElements);
 }

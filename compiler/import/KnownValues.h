@@ -32,6 +32,7 @@ public:
   std::optional<Index> integers(mlir::Value tensor);
   /// The elements of a tensor that depends on constants alone, unless they cost much to compute.
   std::optional<HostTensor> constant(mlir::Value tensor);
+  bool isConstant(mlir::Value tensor);
   /// The element of an integer tensor of any size, as a function of `identityMap` of its shape.
   std::optional<Expr> formula(mlir::Value tensor, int depth = 0);
 
@@ -45,6 +46,28 @@ public:
   /// 1 where `a < b` and 0 elsewhere, which is a number if the answer is known.
   Expr less(Expr a, Expr b) const;
 
+  /// Where an element was last computed rather than moved: a tensor, and a row-major offset.
+  using Origin = std::pair<mlir::Value, int64_t>;
+  /// For a tensor of a fixed shape.
+  static Origin originOf(mlir::Value tensor, int64_t offset);
+  /// The symbols that have been bound to elements.
+  llvm::DenseMap<Origin, Expr> bound;
+
+  /// What is learnt while one of these lives is forgotten with it, as it holds only in one branch.
+  class Scope {
+  public:
+    explicit Scope(KnownValues &known);
+    Scope(const Scope &) = delete;
+    Scope &operator=(const Scope &) = delete;
+    ~Scope();
+
+  private:
+    KnownValues &known;
+    size_t analyzed;
+    llvm::DenseMap<Expr, int64_t> lowerBounds;
+    llvm::DenseMap<Origin, Expr> bound;
+  };
+
 private:
   struct Facts {
     bool isConstant = false;
@@ -57,7 +80,7 @@ private:
   std::optional<Expr> formulaAt(mlir::Value tensor, Index index, int depth);
   std::optional<Expr> truncate(Expr a, Expr b) const;
 
-  llvm::DenseMap<mlir::Value, Facts> facts;
+  llvm::MapVector<mlir::Value, Facts> facts;
   /// For an expression without its offset, the least value that it is assumed to have.
   llvm::DenseMap<Expr, int64_t> lowerBounds;
 };

@@ -22,6 +22,9 @@ constexpr int64_t maxRank = 32;
 /// Atoms in one size. Slicing a size by a function of itself doubles it; real sizes have under 50.
 constexpr int64_t maxSizeComplexity = 1024;
 
+/// Of a tensor whose elements become sizes. The longest are the sizes of a Split's parts.
+constexpr int64_t maxReadElements = 4096;
+
 /// For one tensor, at the least sizes above 0 that it can have: several times the largest embedding
 /// table.
 constexpr int64_t maxTensorBytes = int64_t(32) << 30;

@@ -52,20 +52,31 @@ bool Node::hasOutput(size_t position) const {
   return position < outputCount() && !proto.output(int(position)).empty();
 }
 
-Index Node::symbolicInput(size_t position, StringRef role) const {
+Index Node::symbolicInput(size_t position, StringRef role, Interval range) const {
   Tensor tensor = input(position);
   check(tensor.type().isInteger(), "`{0}` is {1}, not an integer", role, nameOf(tensor.type()));
   if (std::optional<Index> elements = builder.known.integers(tensor))
     return *elements;
   std::optional<HostTensor> host = builder.known.constant(tensor);
   if (!host)
-    failUnknown(role);
+    return builder.read(tensor, range, role);
   return llvm::map_to_vector<4>(llvm::seq(host->size()),
                                 [&](int64_t offset) { return Expr(host->integerAt(offset)); });
 }
 
+bool Node::isFixed(size_t position) const {
+  Tensor tensor = optionalInput(position);
+  if (!tensor || builder.known.isConstant(tensor) || product(tensor.shape()) == 0)
+    return true;
+  std::optional<Index> elements = builder.known.integers(tensor);
+  return elements && llvm::all_of(*elements, std::mem_fn(&Expr::isConstant));
+}
+
 Integers Node::integerInput(size_t position, StringRef role) const {
+  size_t symbols = builder.symbolCount();
   return llvm::map_to_vector(symbolicInput(position, role), [&](Expr element) {
+    if (builder.isNewer(element, symbols))
+      failUnknown(role);
     check(element.isConstant(),
           "`{0}` depends on an input's shape, as {1}, which is not supported; fix it with --dim",
           role, element);
@@ -74,7 +85,7 @@ Integers Node::integerInput(size_t position, StringRef role) const {
 }
 
 Shape Node::shapeInput(size_t position, StringRef role) const {
-  Shape shape = symbolicInput(position, role);
+  Shape shape = symbolicInput(position, role, Expr::anySize);
   for (Expr size : shape)
     builder.require(size, "`{0}` has the negative size {1}", role, size);
   checkSize(shape, builder.getI8Type());

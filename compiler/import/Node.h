@@ -36,8 +36,13 @@ public:
   size_t outputCount() const;
   bool hasOutput(size_t position) const;
 
-  /// The elements of an input that must be known at compile time. `role` names it in the error.
-  Index symbolicInput(size_t position, llvm::StringRef role) const;
+  /// The elements of an input. Those that depend on data are read at run time, and must then be
+  /// within `range`. `role` names it in errors.
+  Index symbolicInput(size_t position, llvm::StringRef role,
+                      Interval range = Expr::anyOffset) const;
+  /// Whether an input is left out, or its elements are numbers that are known now.
+  bool isFixed(size_t position) const;
+  /// The elements of an input that must be fixed.
   Integers integerInput(size_t position, llvm::StringRef role) const;
   /// Sizes, which must not be negative.
   Shape shapeInput(size_t position, llvm::StringRef role) const;

@@ -39,6 +39,9 @@ Tensor Scope::lookup(StringRef name) {
     auto read = [&](auto *proto) {
       return readTensor(model.builder.getContext(), model.file, *proto);
     };
+    // Whichever branch reads it first, all can.
+    OpBuilder::InsertionGuard guard(model.builder);
+    model.builder.setInsertionPointToEnd(model.builder.main);
     return tensors[name] = model.builder.constant(std::visit(read, found->second));
   }
   if (auto found = unbuilt.find(name); found != unbuilt.end())

@@ -133,9 +133,7 @@ struct SinkViews : impl::SinkViewsBase<SinkViews> {
     for (Operation &op : llvm::make_early_inc_range(body))
       if (Value replacement = rewrite(&op, weights); replacement && replacement != op.getResult(0))
         op.getResult(0).replaceAllUsesWith(replacement);
-    for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
-      if (isOpTriviallyDead(&op))
-        op.erase();
+    eraseUnused(body);
   }
 
   static Value rewrite(Operation *op, const Weights &weights) {

@@ -4,8 +4,7 @@
 
 #include "compiler/Target.h"
 #include "compiler/package/ArtifactWriter.h"
-#include "compiler/package/ShapeProgram.h"
-#include "dialects/plan/Plan.h"
+#include "compiler/package/PlanWriter.h"
 
 namespace corbel {
 
@@ -30,9 +29,7 @@ public:
 
 private:
   void describe(mlir::ModuleOp module, plan::EntryOp entry);
-  llvm::Error addBuffers(plan::EntryOp entry, artifact::PlanT &plan,
-                         llvm::DenseMap<mlir::Value, uint32_t> &numbers);
-  artifact::LaunchT convertLaunch(plan::LaunchOp op, mlir::func::FuncOp kernel);
+  llvm::Error addPlan(plan::EntryOp entry, artifact::PlanT &plan);
 
   ArtifactWriter writer;
   ProgressReport progress;

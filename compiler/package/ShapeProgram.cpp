@@ -18,6 +18,18 @@ uint32_t ShapeProgram::add(Expr e) {
   return known[e] = position;
 }
 
+std::vector<uint32_t> ShapeProgram::add(llvm::ArrayRef<Expr> list) {
+  std::vector<uint32_t> positions;
+  for (Expr e : list)
+    positions.push_back(add(e));
+  return positions;
+}
+
+uint32_t ShapeProgram::numberOf(Expr symbol) {
+  uint32_t position = add(symbol);
+  return entry.shapeProgram[position].immediate();
+}
+
 uint32_t ShapeProgram::compute(Expr e) {
   auto binary = [&](ShapeOp op, Expr lhs, Expr rhs) {
     uint32_t first = add(lhs);

@@ -16,6 +16,9 @@ public:
 
   /// The position of the value that computes `e`, which has no indices.
   uint32_t add(Expr e);
+  std::vector<uint32_t> add(llvm::ArrayRef<Expr> list);
+  /// The position of a symbol among the entry point's symbols.
+  uint32_t numberOf(Expr symbol);
 
 private:
   uint32_t compute(Expr e);

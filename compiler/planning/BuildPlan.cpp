@@ -1,4 +1,5 @@
-// Turns a function of calls on tensors into a plan of launches on buffers.
+// Turns a function of calls on tensors into a plan of launches on buffers. The bodies of its ifs
+// and loops are inlined.
 
 #include "dialects/plan/Plan.h"
 
@@ -16,32 +17,31 @@ namespace {
 
 class Planner {
 public:
-  explicit Planner(func::FuncOp function) : function(function), b(function) {}
+  Planner(func::FuncOp function, SymbolTable &functions)
+      : function(function), functions(functions), b(function) {}
 
   void run() {
     auto entry = plan::EntryOp::create(b, function.getLoc(), function.getName());
     b.createBlock(&entry.getSteps());
     for (BlockArgument input : function.getArguments())
-      buffers[input] = declare<plan::InputOp>(
-          input, function.getArgAttr(input.getArgNumber(), graph::nameAttribute));
+      buffers[input] = declare<plan::InputOp>(input, function.getArgAttrDict(input.getArgNumber()));
 
-    // A kernel writes straight into the first output that wants its result.
+    // A kernel writes straight into the first output that wants its result, if its size is known
+    // from the start.
     SmallVector<std::pair<Value, Value>> outputs;
     for (auto [position, tensor] :
          llvm::enumerate(function.front().getTerminator()->getOperands())) {
-      Value output =
-          declare<plan::OutputOp>(tensor, function.getResultAttr(position, graph::nameAttribute));
+      Value output = declare<plan::OutputOp>(tensor, function.getResultAttrDict(position));
       outputs.emplace_back(tensor, output);
-      if (tensor.getDefiningOp<func::CallOp>())
+      if (tensor.getDefiningOp<func::CallOp>() &&
+          llvm::all_of(graph::shapeOf(tensor), [&](Expr size) { return entry.inputsDecide(size); }))
         buffers.try_emplace(tensor, output);
     }
 
-    for (Operation &op : function.front().without_terminator())
-      convert(&op);
+    convert(function.front());
     for (auto [tensor, output] : outputs)
       if (Value source = bufferOf(tensor); source != output)
         plan::CopyOp::create(b, tensor.getLoc(), source, output);
-    function.erase();
   }
 
 private:
@@ -49,47 +49,162 @@ private:
     return plan::BufferType::get(graph::typeOf(tensor));
   }
 
-  template <typename Op> Value declare(Value tensor, Attribute name) {
-    auto text = dyn_cast_or_null<StringAttr>(name);
-    return Op::create(b, tensor.getLoc(), bufferType(tensor), text ? text : b.getStringAttr(""));
+  template <typename Op> Value declare(Value tensor, DictionaryAttr attributes) {
+    auto text = [&](StringRef key) {
+      return attributes ? attributes.getAs<StringAttr>(key) : StringAttr();
+    };
+    StringAttr name = text(graph::nameAttribute);
+    return Op::create(b, tensor.getLoc(), bufferType(tensor), name ? name : b.getStringAttr(""),
+                      text(graph::roleAttribute));
+  }
+
+  Value temporaryFor(Value tensor) {
+    return plan::TemporaryOp::create(b, tensor.getLoc(), bufferType(tensor));
   }
 
   Value bufferOf(Value tensor) {
     Value &buffer = buffers[tensor];
-    if (buffer)
-      return buffer;
-    if (tensor.getDefiningOp<func::CallOp>())
-      return buffer = plan::TemporaryOp::create(b, tensor.getLoc(), bufferType(tensor));
-    return buffer = plan::WeightOp::create(b, tensor.getLoc(), bufferType(tensor),
-                                           constants.lookup(tensor));
+    if (!buffer)
+      buffer = constants.contains(tensor)
+                   ? plan::WeightOp::create(b, tensor.getLoc(), bufferType(tensor),
+                                            constants.lookup(tensor))
+                   : temporaryFor(tensor);
+    return buffer;
   }
 
-  void convert(Operation *op) {
-    if (auto call = dyn_cast<func::CallOp>(op)) {
-      SmallVector<Value> arguments;
-      for (Value tensor : llvm::concat<Value>(call.getOperands(), call.getResults()))
-        arguments.push_back(bufferOf(tensor));
-      auto launch = plan::LaunchOp::create(b, op->getLoc(), call.getCalleeAttr(), arguments);
-      launch->setDiscardableAttrs(op->getDiscardableAttrDictionary());
-    } else if (auto require = dyn_cast<graph::RequireOp>(op)) {
-      plan::RequireOp::create(b, op->getLoc(), require.getValue(), require.getMessage());
-    } else {
-      // What fusion left is the arithmetic on constants that makes the weights.
-      b.clone(*op, constants);
+  SmallVector<Value> buffersOf(ValueRange tensors) {
+    return llvm::map_to_vector(tensors, [&](Value tensor) { return bufferOf(tensor); });
+  }
+
+  /// Whether nothing needs the operand's buffer after this use.
+  bool isSpent(OpOperand &use) {
+    Value tensor = use.get();
+    return bufferOf(tensor).getDefiningOp<plan::TemporaryOp>() && !borrowed.contains(tensor) &&
+           llvm::all_of(tensor.getUses(), [&](OpOperand &other) {
+             return &other == &use || other.getOwner()->isBeforeInBlock(use.getOwner());
+           });
+  }
+
+  /// A temporary with the operand's contents, which its user may change or give away.
+  Value take(OpOperand &use) {
+    if (isSpent(use))
+      return bufferOf(use.get());
+    Value copy = temporaryFor(use.get());
+    plan::CopyOp::create(b, use.getOwner()->getLoc(), bufferOf(use.get()), copy);
+    return copy;
+  }
+
+  void move(Location location, IndexRef symbols, IndexRef values, MutableArrayRef<OpOperand> uses,
+            ValueRange targets) {
+    SmallVector<Value> sources, destinations;
+    for (auto [use, destination] : llvm::zip_equal(uses, targets))
+      if (Value source = take(use); source != destination) {
+        sources.push_back(source);
+        destinations.push_back(destination);
+      }
+    plan::MoveOp::create(b, location, symbols, values, sources, destinations);
+  }
+
+  void convertCall(func::CallOp call) {
+    auto kernel = functions.lookup<func::FuncOp>(call.getCallee());
+    SmallVector<Value> arguments = buffersOf(call.getOperands());
+    Value result = call.getResult(0);
+    if (kernel->hasAttr(tile::updatesAttribute)) {
+      if (kernel.getArgument(0).hasOneUse() && isSpent(call->getOpOperand(0)) &&
+          !buffers.contains(result))
+        buffers[result] = arguments.front();
+      else
+        plan::CopyOp::create(b, call.getLoc(), arguments.front(), bufferOf(result));
     }
+    arguments.push_back(bufferOf(result));
+    auto launch = plan::LaunchOp::create(b, call.getLoc(), call.getCalleeAttr(), arguments);
+    launch->setDiscardableAttrs(call->getDiscardableAttrDictionary());
+  }
+
+  void convertAppend(graph::AppendOp append) {
+    Value longer = bufferOf(append);
+    move(append.getLoc(), {}, {}, append.getListMutable(), longer);
+    plan::InsertOp::create(b, append.getLoc(), bufferOf(append.getItem()), longer,
+                           append.getList().getType().getNumBytes());
+  }
+
+  /// Fills `steps` with a body, which ends by setting the variables and moving its results to
+  /// `results`. It owns its first arguments, which are `carried`, and borrows the `others`.
+  void inlineBody(Region &steps, StringRef name, ValueRange carried, ValueRange others,
+                  IndexRef variables, IndexRef values, ValueRange results) {
+    Block &body = functions.lookup<func::FuncOp>(name).front();
+    for (auto [argument, buffer] :
+         llvm::zip_equal(body.getArguments(), llvm::concat<Value>(carried, others)))
+      buffers[argument] = buffer;
+    borrowed.insert_range(body.getArguments().take_back(others.size()));
+    OpBuilder::InsertionGuard guard(b);
+    b.createBlock(&steps);
+    convert(body);
+    move(steps.getLoc(), variables, values, body.getTerminator()->getOpOperands(), results);
+  }
+
+  void convertIf(graph::IfOp op) {
+    SmallVector<Value> inputs = buffersOf(op.getInputs()), results = buffersOf(op.getOutputs());
+    auto choice = plan::IfOp::create(b, op.getLoc(), op.getCondition());
+    inlineBody(choice.getThenSteps(), op.getThenBranch(), {}, inputs, op.getVariables(),
+               op.getThenValues(), results);
+    inlineBody(choice.getElseSteps(), op.getElseBranch(), {}, inputs, op.getVariables(),
+               op.getElseValues(), results);
+  }
+
+  void convertLoop(graph::LoopOp op) {
+    SmallVector<Value> carried = buffersOf(op.getOutputs());
+    SmallVector<Value> others = buffersOf(op.getInputs().drop_front(carried.size()));
+    move(op.getLoc(), op.getVariables(), op.getFirst(),
+         op->getOpOperands().take_front(carried.size()), carried);
+    auto loop = plan::LoopOp::create(b, op.getLoc(), op.getCondition());
+    inlineBody(loop.getSteps(), op.getCallee(), carried, others, op.getVariables(), op.getNext(),
+               carried);
+  }
+
+  void convert(Block &block) {
+    for (Operation &op : block.without_terminator())
+      TypeSwitch<Operation *>(&op)
+          .Case([&](func::CallOp call) { convertCall(call); })
+          .Case([&](graph::AppendOp append) { convertAppend(append); })
+          .Case([&](graph::IfOp choice) { convertIf(choice); })
+          .Case([&](graph::LoopOp loop) { convertLoop(loop); })
+          .Case([&](graph::RequireOp require) {
+            plan::RequireOp::create(b, op.getLoc(), require.getValue(), require.getMessage());
+          })
+          .Case([&](graph::BindOp bind) {
+            plan::ReadOp::create(b, op.getLoc(), bind.getSymbols(), bufferOf(bind.getSource()),
+                                 bind.getMessage());
+          })
+          .Case([&](graph::HostOp host) {
+            SmallVector<Value> inputs = buffersOf(host.getInputs());
+            plan::HostOp::create(b, op.getLoc(), host.getFunction(), inputs,
+                                 buffersOf(host.getOutputs()), host.getSymbols(),
+                                 host.getIntegers(), host.getTexts());
+          })
+          // What fusion left is the arithmetic on constants that makes the weights.
+          .Default([&](Operation *) { b.clone(op, constants); });
   }
 
   func::FuncOp function;
+  SymbolTable &functions;
   OpBuilder b;
   DenseMap<Value, Value> buffers;
+  /// The arguments of bodies whose buffers are still needed outside.
+  DenseSet<Value> borrowed;
   IRMapping constants;
 };
 
 struct BuildPlan : impl::BuildPlanBase<BuildPlan> {
   void runOnOperation() override {
-    for (auto function : llvm::to_vector(getOperation().getOps<func::FuncOp>()))
-      if (!tile::isKernel(function))
-        Planner(function).run();
+    SymbolTable functions(getOperation());
+    auto graphs =
+        llvm::filter_to_vector(getOperation().getOps<func::FuncOp>(), std::not_fn(tile::isKernel));
+    for (func::FuncOp function : graphs)
+      if (function.isPublic())
+        Planner(function, functions).run();
+    for (func::FuncOp function : graphs)
+      function.erase();
   }
 };
 

@@ -193,4 +193,12 @@ bool isAnchor(Operation *op) {
   return isa<ReduceOp, WindowOp, MatMulOp, ConvOp, SoftmaxOp, NormalizeOp, AttentionOp>(op);
 }
 
+bool isStep(Operation *op) { return isa<RequireOp, BindOp, HostOp, AppendOp, IfOp, LoopOp>(op); }
+
+void eraseUnused(Block &block) {
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
+    if (op.getNumResults() > 0 && op.use_empty() && (!isStep(&op) || isa<AppendOp>(op)))
+      op.erase();
+}
+
 } // namespace corbel::graph

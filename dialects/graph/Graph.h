@@ -32,6 +32,15 @@ namespace corbel::graph {
 
 /// The attribute that names an argument or a result of the model.
 constexpr llvm::StringLiteral nameAttribute = "graph.name";
+/// On those that are a part of an optional or a sequence: "presence", "elements" or "layout".
+constexpr llvm::StringLiteral roleAttribute = "graph.role";
+/// The module's list of constant strings, in the order of their numbers.
+constexpr llvm::StringLiteral stringsAttribute = "graph.strings";
+
+inline mlir::Type stringType(mlir::MLIRContext *context) {
+  return mlir::IntegerType::get(context, 32, mlir::IntegerType::Signed);
+}
+inline bool isString(mlir::Type type) { return type.isSignedInteger(32); }
 
 inline TensorType typeOf(mlir::Value tensor) { return llvm::cast<TensorType>(tensor.getType()); }
 inline ShapeRef shapeOf(mlir::Value tensor) { return typeOf(tensor).getShape(); }
@@ -49,5 +58,9 @@ mlir::TypedAttr numberOf(mlir::Type type, double value);
 
 /// Whether the operation has loops of its own, which decide those of its kernel.
 bool isAnchor(mlir::Operation *op);
+/// Whether the host performs the operation, so that it is in no kernel and its operands are stored.
+bool isStep(mlir::Operation *op);
+/// Erases the operations that only compute tensors that nothing needs.
+void eraseUnused(mlir::Block &block);
 
 } // namespace corbel::graph

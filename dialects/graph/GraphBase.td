@@ -13,7 +13,9 @@ def Graph_Dialect : Dialect {
   let summary = "Pure operations on whole tensors with symbolic shapes";
   let description = [{
     A model is a `func.func @main` of these operations. Its arguments and results carry their ONNX
-    names as `graph.name`, and each dimension of an argument is a number or a plain symbol.
+    names as `graph.name`, and each dimension of an argument is a number or a plain symbol. The
+    bodies of ifs and loops are private functions, so that a pass sees only straight-line code.
+    Symbols are shared by all functions.
 
     There are few primitives, so that every pass can handle them all. Nothing is implicit: operands
     do not broadcast and types carry no layout, because both are a `graph.view`. Products,
@@ -28,7 +30,7 @@ def Graph_Tensor : TypeDef<Graph_Dialect, "Tensor"> {
   let summary = "tensor";
   let description = [{
     `!graph.tensor<[batch, past + seq, 768], f32>`. Signless integers are signed, and `i1` is a
-    boolean that is stored in a byte.
+    boolean that is stored in a byte. `si32` is the number of a string, which equal strings share.
   }];
   let parameters = (ins ArrayRefParameter<"::corbel::Expr">:$shape, "::mlir::Type":$elementType);
   let builders = [

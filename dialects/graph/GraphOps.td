@@ -240,14 +240,90 @@ def Graph_AttentionOp : Graph_TensorOp<"attention", [AttrSizedOperandSegments]> 
 }
 
 //===----------------------------------------------------------------------===//
-// Checks
+// Steps: what the host does between kernels
 //===----------------------------------------------------------------------===//
 
 def Graph_RequireOp : Graph_Op<"require"> {
-  let summary = "Refuses input shapes for which `value` is negative";
+  let summary = "Fails the run if `value` is negative";
   let description = [{
         graph.require <512 - seq> "the position table has 512 rows"
   }];
   let arguments = (ins Graph_ExprAttr:$value, StrAttr:$message);
   let assemblyFormat = "` ` `` $value $message attr-dict";
+}
+
+def Graph_BindOp : Graph_Op<"bind"> {
+  let summary = "Gives symbols the values of a tensor's elements";
+  let description = [{
+    This is how a size comes from data. The symbols have one range, and the run fails with `message`
+    if an element is outside it. Nothing that mentions them may be moved ahead of this.
+
+        graph.bind [count] = %total "the count is negative" : <[], i64>
+  }];
+  let arguments = (ins Graph_ExprListAttr:$symbols, Graph_Tensor:$source, StrAttr:$message);
+  let assemblyFormat = "` ` `` $symbols `=` $source $message attr-dict `:` type($source)";
+  let hasVerifier = 1;
+}
+
+def Graph_HostOp : Graph_Op<"host"> {
+  let summary = "Calls a function of the runtime, which binds the `symbols` in its results' sizes";
+  let arguments = (ins StrAttr:$function, Variadic<Graph_Tensor>:$inputs,
+                       Graph_ExprListAttr:$symbols, DenseI64ArrayAttr:$integers,
+                       StrArrayAttr:$texts);
+  let results = (outs Variadic<Graph_Tensor>:$outputs);
+  let assemblyFormat = [{
+    $function `(` $inputs `)` `binds` ` ` `` $symbols `integers` $integers `texts` $texts attr-dict
+    `:` functional-type($inputs, $outputs)
+  }];
+}
+
+def Graph_AppendOp : Graph_TensorOp<"append"> {
+  let summary = "A vector, followed by the elements of any tensor";
+  let description = [{
+    Unlike a concatenation it costs only the size of `item`, where `list` is not used again.
+  }];
+  let arguments = (ins Graph_Tensor:$list, Graph_Tensor:$item);
+  let assemblyFormat = "$list `,` $item attr-dict `:` type($list) `,` type($item) `->` type($result)";
+}
+
+def Graph_IfOp : Graph_Op<"if"> {
+  let summary = "Calls one function if `condition` is at least zero, and else another";
+  let description = [{
+    Sizes that differ between the two are `variables` in the results. After a branch, they take that
+    branch's list of values.
+
+        %y = graph.if <n - 1> @then [n] else @else [1] binds [m] (%x)
+            : (!graph.tensor<[n], f32>) -> !graph.tensor<[m], f32>
+  }];
+  let arguments = (ins Graph_ExprAttr:$condition, FlatSymbolRefAttr:$thenBranch,
+                       Graph_ExprListAttr:$thenValues, FlatSymbolRefAttr:$elseBranch,
+                       Graph_ExprListAttr:$elseValues, Graph_ExprListAttr:$variables,
+                       Variadic<Graph_Tensor>:$inputs);
+  let results = (outs Variadic<Graph_Tensor>:$outputs);
+  let assemblyFormat = [{
+    ` ` `` $condition $thenBranch ` ` `` $thenValues `else` $elseBranch ` ` `` $elseValues
+    `binds` ` ` `` $variables ` ` `(` $inputs `)` attr-dict `:` functional-type($inputs, $outputs)
+  }];
+  let hasVerifier = 1;
+}
+
+def Graph_LoopOp : Graph_Op<"loop"> {
+  let summary = "Calls a function for as long as `condition` is at least zero";
+  let description = [{
+    The first inputs, one for each result, are carried: the body's results replace them. The others
+    stay as they are. The `variables` are symbols, for the counter and for sizes that change. They
+    start as `first`, become `next` after each call, and keep their last values.
+
+        %y = graph.loop <n - k - 1> @body binds [k] first [0] next [k + 1] (%x)
+            : (!graph.tensor<[4], f32>) -> !graph.tensor<[4], f32>
+  }];
+  let arguments = (ins Graph_ExprAttr:$condition, FlatSymbolRefAttr:$callee,
+                       Graph_ExprListAttr:$variables, Graph_ExprListAttr:$first,
+                       Graph_ExprListAttr:$next, Variadic<Graph_Tensor>:$inputs);
+  let results = (outs Variadic<Graph_Tensor>:$outputs);
+  let assemblyFormat = [{
+    ` ` `` $condition $callee `binds` ` ` `` $variables `first` ` ` `` $first `next` ` ` `` $next
+    ` ` `(` $inputs `)` attr-dict `:` functional-type($inputs, $outputs)
+  }];
+  let hasVerifier = 1;
 }

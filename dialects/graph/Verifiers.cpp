@@ -51,6 +51,15 @@ LogicalResult expectOwnIndices(Operation *op, IndexRef map) {
   return valid ? success() : op->emitOpError("uses an index that its result does not have");
 }
 
+LogicalResult expectVariables(Operation *op, IndexRef variables,
+                              std::initializer_list<IndexRef> values) {
+  if (!llvm::all_of(variables, std::mem_fn(&Expr::isSymbol)))
+    return op->emitOpError("can only bind symbols");
+  if (llvm::any_of(values, [&](IndexRef list) { return list.size() != variables.size(); }))
+    return op->emitOpError("needs a value for each variable");
+  return success();
+}
+
 LogicalResult expectFloats(Operation *op) {
   if (isa<FloatType>(elementTypeOf(op->getResult(0))))
     return success();
@@ -222,6 +231,34 @@ LogicalResult AttentionOp::verify() {
                  failed(expectType(*this, "a mask", getKeep(), scores.with(boolean))) ||
                  failed(expectType(*this, "a result", getResult(), matrix(queries, width))) ||
                  failed(expectFloats(*this)));
+}
+
+LogicalResult BindOp::verify() {
+  ArrayRef<Expr> symbols = getSymbols();
+  if (symbols.empty() || !llvm::all_equal(llvm::map_range(symbols, std::mem_fn(&Expr::range))))
+    return emitOpError("needs symbols of one range");
+  if (!elementTypeOf(getSource()).isSignlessInteger(64) ||
+      getSource().getType().getNumElements() != int64_t(symbols.size()))
+    return emitOpError("needs an i64 element for each symbol");
+  return expectVariables(*this, symbols, {});
+}
+
+LogicalResult AppendOp::verify() {
+  TensorType item = getItem().getType();
+  Expr length = getList().getType().getNumElements();
+  return failure(failed(expectType(*this, "a list", getList(), item.with(ShapeRef(length)))) ||
+                 failed(expectType(*this, "a result", *this,
+                                   item.with(ShapeRef(length + item.getNumElements())))));
+}
+
+LogicalResult IfOp::verify() {
+  return expectVariables(*this, getVariables(), {getThenValues(), getElseValues()});
+}
+
+LogicalResult LoopOp::verify() {
+  if (getNumOperands() < getNumResults())
+    return emitOpError("needs an input for each result");
+  return expectVariables(*this, getVariables(), {getFirst(), getNext()});
 }
 
 } // namespace corbel::graph

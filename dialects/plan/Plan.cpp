@@ -25,9 +25,22 @@ void PlanDialect::initialize() {
       >();
 }
 
+bool EntryOp::inputsDecide(Expr e) {
+  // The inputs come first.
+  auto inputs =
+      llvm::make_range(getBody()->begin(), llvm::find_if_not(*getBody(), llvm::IsaPred<InputOp>));
+  bool isDecided = true;
+  e.forEachVariable([&](const Atom &symbol) {
+    isDecided &= llvm::any_of(inputs, [&](Operation &input) {
+      return llvm::is_contained(tensorIn(input.getResult(0)).getShape(), Expr::of(&symbol));
+    });
+  });
+  return isDecided;
+}
+
 LogicalResult InputOp::verify() {
   for (Expr size : tensorIn(getBuffer()).getShape())
-    if (!size.isConstant() && !(size.asAtom() && size.asAtom()->kind == Atom::Kind::Symbol))
+    if (!size.isConstant() && !size.isSymbol())
       return emitOpError() << "cannot bind a symbol from " << size.str();
   return success();
 }

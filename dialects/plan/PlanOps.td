@@ -35,12 +35,16 @@ def Plan_EntryOp : Plan_Op<"entry", [IsolatedFromAbove, NoTerminator, SingleBloc
   let arguments = (ins SymbolNameAttr:$sym_name);
   let regions = (region SizedRegion<1>:$steps);
   let assemblyFormat = "$sym_name attr-dict-with-keyword $steps";
+  let extraClassDeclaration = [{
+    /// Whether the inputs' sizes bind all the symbols of `e`.
+    bool inputsDecide(::corbel::Expr e);
+  }];
 }
 
 class Plan_SignatureOp<string mnemonic> : Plan_Op<mnemonic, [HasParent<"EntryOp">]> {
-  let arguments = (ins StrAttr:$tensorName);
+  let arguments = (ins StrAttr:$tensorName, OptionalAttr<StrAttr>:$role);
   let results = (outs Plan_Buffer:$buffer);
-  let assemblyFormat = "$tensorName attr-dict `:` type($buffer)";
+  let assemblyFormat = "$tensorName (`role` $role^)? attr-dict `:` type($buffer)";
 }
 
 def Plan_InputOp : Plan_SignatureOp<"input"> {
@@ -68,7 +72,7 @@ def Plan_WeightOp : Plan_Op<"weight", [
 }
 
 def Plan_RequireOp : Plan_Op<"require"> {
-  let summary = "Refuses input shapes for which `value` is negative";
+  let summary = "Fails the run if `value` is negative";
   let arguments = (ins Graph_ExprAttr:$value, StrAttr:$message);
   let assemblyFormat = "` ` `` $value $message attr-dict";
 }
@@ -83,4 +87,53 @@ def Plan_CopyOp : Plan_Op<"copy", [SameTypeOperands]> {
   let summary = "Copies a whole buffer";
   let arguments = (ins Plan_Buffer:$source, Plan_Buffer:$destination);
   let assemblyFormat = "$source `to` $destination attr-dict `:` type($source)";
+}
+
+def Plan_InsertOp : Plan_Op<"insert"> {
+  let summary = "Copies a whole buffer into a larger one, from the byte `offset` on";
+  let arguments = (ins Plan_Buffer:$source, Plan_Buffer:$destination, Graph_ExprAttr:$offset);
+  let assemblyFormat = [{
+    $source `into` $destination `at` ` ` `` $offset attr-dict `:` type($source) `,` type($destination)
+  }];
+}
+
+def Plan_ReadOp : Plan_Op<"read"> {
+  let summary = "As `graph.bind`";
+  let arguments = (ins Graph_ExprListAttr:$symbols, Plan_Buffer:$source, StrAttr:$message);
+  let assemblyFormat = "` ` `` $symbols `=` $source $message attr-dict `:` type($source)";
+}
+
+def Plan_MoveOp : Plan_Op<"move", [SameVariadicOperandSize]> {
+  let summary = "All at once, binds symbols and hands temporaries' memory over to others";
+  let arguments = (ins Graph_ExprListAttr:$symbols, Graph_ExprListAttr:$values,
+                       Variadic<Plan_Buffer>:$sources, Variadic<Plan_Buffer>:$destinations);
+  let assemblyFormat = [{
+    ` ` `` $symbols `=` ` ` `` $values ` ` `(` $sources `)` `to` ` ` `(` $destinations `)` attr-dict
+    `:` functional-type($sources, $destinations)
+  }];
+}
+
+def Plan_HostOp : Plan_Op<"host", [AttrSizedOperandSegments]> {
+  let summary = "As `graph.host`";
+  let arguments = (ins StrAttr:$function, Variadic<Plan_Buffer>:$inputs,
+                       Variadic<Plan_Buffer>:$outputs, Graph_ExprListAttr:$symbols,
+                       DenseI64ArrayAttr:$integers, StrArrayAttr:$texts);
+  let assemblyFormat = [{
+    $function `(` $inputs `)` `to` ` ` `(` $outputs `)` `binds` ` ` `` $symbols `integers` $integers
+    `texts` $texts attr-dict `:` functional-type($inputs, $outputs)
+  }];
+}
+
+def Plan_IfOp : Plan_Op<"if", [NoTerminator, SingleBlock]> {
+  let summary = "Takes the first steps if `condition` is at least zero, and else the second";
+  let arguments = (ins Graph_ExprAttr:$condition);
+  let regions = (region SizedRegion<1>:$thenSteps, SizedRegion<1>:$elseSteps);
+  let assemblyFormat = "` ` `` $condition $thenSteps `else` $elseSteps attr-dict";
+}
+
+def Plan_LoopOp : Plan_Op<"loop", [NoTerminator, SingleBlock]> {
+  let summary = "Takes its steps for as long as `condition` is at least zero";
+  let arguments = (ins Graph_ExprAttr:$condition);
+  let regions = (region SizedRegion<1>:$steps);
+  let assemblyFormat = "` ` `` $condition $steps attr-dict";
 }

@@ -53,7 +53,7 @@ Interval rangeOf(const Atom &atom) {
   Interval a = atom.lhs.range(), b = atom.rhs.range();
   switch (atom.kind) {
   case Kind::Symbol:
-    return {0, Expr::maxSymbolValue};
+    return atom.range;
   case Kind::Index:
   case Kind::Lane:
     return {0, atom.extent ? below(atom.extent->range().high) : INT64_MAX};

@@ -59,7 +59,8 @@ int64_t wrappingMultiply(int64_t a, int64_t b) { return int64_t(uint64_t(a) * ui
 std::strong_ordering compareAtoms(const Atom *a, const Atom *b) {
   if (a == b)
     return std::strong_ordering::equal;
-  if (auto order = std::tie(a->kind, a->number, a->name) <=> std::tie(b->kind, b->number, b->name);
+  if (auto order = std::tie(a->kind, a->number, a->name, a->range) <=>
+                   std::tie(b->kind, b->number, b->name, b->range);
       order != 0)
     return order;
   if (a->isVariable())
@@ -113,8 +114,8 @@ Expr Expr::of(const Atom *atom) {
 
 Expr Atom::intern() const { return Expr::of(unique(*this)); }
 
-Expr Expr::symbol(StringRef name) {
-  return Atom{.kind = Atom::Kind::Symbol, .name = name.str()}.intern();
+Expr Expr::symbol(StringRef name, Interval range) {
+  return Atom{.kind = Atom::Kind::Symbol, .name = name.str(), .range = range}.intern();
 }
 
 Expr Expr::index(unsigned number) {
@@ -148,6 +149,8 @@ const Atom *Expr::asAtom() const {
   const Term &term = terms().front();
   return term.coefficient == 1 && term.factors.size() == 1 ? term.factors.front() : nullptr;
 }
+
+bool Expr::isSymbol() const { return asAtom() && asAtom()->kind == Atom::Kind::Symbol; }
 
 int64_t Expr::divisor() const {
   uint64_t result = AbsoluteValue(offset());

@@ -35,6 +35,8 @@ struct Polynomial;
 struct Interval {
   int64_t low = INT64_MIN;
   int64_t high = INT64_MAX;
+
+  auto operator<=>(const Interval &) const = default;
 };
 
 /// A coefficient times a sorted product of one or more atoms.
@@ -49,11 +51,13 @@ class Expr {
 public:
   /// No dimension is larger.
   static constexpr int64_t maxSymbolValue = int64_t(1) << 40;
+  static constexpr Interval anySize = {0, maxSymbolValue};
+  static constexpr Interval anyOffset = {-maxSymbolValue, maxSymbolValue};
 
   Expr(int64_t value = 0); // NOLINT(google-explicit-constructor): an integer is an expression
 
-  /// A size known only at run time. It may be 0 or 1.
-  static Expr symbol(llvm::StringRef name);
+  /// A number known only at run time. As a size, it may be 0 or 1.
+  static Expr symbol(llvm::StringRef name, Interval range = anySize);
   /// A position in [0, extent): the `number`th of a tensor's indices, or a loop's counter.
   static Expr index(unsigned number, Expr extent);
   /// A position of which only the sign is known.
@@ -71,6 +75,7 @@ public:
   std::optional<int64_t> asConstant() const;
   /// The atom that this expression consists of, or null.
   const Atom *asAtom() const;
+  bool isSymbol() const;
   Interval range() const;
   /// The largest number that provably divides the value; 0 for the constant 0.
   int64_t divisor() const;
@@ -119,6 +124,7 @@ struct Atom {
 
   Kind kind;
   std::string name;           ///< Of a symbol.
+  Interval range;             ///< Of a symbol.
   unsigned number = 0;        ///< Of an index; the axis of a lane.
   std::optional<Expr> extent; ///< Of an index or a lane, where known.
   Expr lhs, rhs;              ///< Of an operation.

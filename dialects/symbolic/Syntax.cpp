@@ -43,6 +43,10 @@ void printSymbol(raw_ostream &os, StringRef name) {
 void printAtom(raw_ostream &os, const Atom &atom, function_ref<void(unsigned)> printIndex) {
   if (atom.kind == Kind::Symbol) {
     printSymbol(os, atom.name);
+    if (atom.range == Expr::anyOffset)
+      os << "<signed>";
+    else if (atom.range != Expr::anySize)
+      os << '<' << atom.range.low << ", " << atom.range.high << '>';
   } else if (atom.kind == Kind::Lane) {
     os << laneNames[atom.number] << '<' << atom.extent.value_or(1) << '>';
   } else if (atom.kind == Kind::Index && printIndex) {
@@ -56,6 +60,21 @@ void printAtom(raw_ostream &os, const Atom &atom, function_ref<void(unsigned)> p
     atom.rhs.print(os, printIndex);
     os << ')';
   }
+}
+
+/// A symbol that is not just any size is followed by `<signed>` or `<low, high>`.
+ParseResult parseSymbol(AsmParser &parser, StringRef name, Expr &result) {
+  Interval range = Expr::anySize;
+  if (succeeded(parser.parseOptionalLess())) {
+    range = Expr::anyOffset;
+    if ((failed(parser.parseOptionalKeyword("signed")) &&
+         (parser.parseInteger(range.low) || parser.parseComma() ||
+          parser.parseInteger(range.high))) ||
+        parser.parseGreater())
+      return failure();
+  }
+  result = Expr::symbol(name, range);
+  return success();
 }
 
 ParseResult parseWord(AsmParser &parser, Expr &result, VariableParser variable) {
@@ -76,7 +95,7 @@ ParseResult parseWord(AsmParser &parser, Expr &result, VariableParser variable) 
   } else if (std::optional<unsigned> number = indexNamed(word)) {
     result = Expr::index(*number);
   } else {
-    result = Expr::symbol(word);
+    return parseSymbol(parser, word, result);
   }
   return success();
 }
@@ -90,10 +109,8 @@ ParseResult parseFactor(AsmParser &parser, Expr &result, VariableParser variable
     result = number;
     return *parsed;
   }
-  if (std::string name; succeeded(parser.parseOptionalString(&name))) {
-    result = Expr::symbol(name);
-    return success();
-  }
+  if (std::string name; succeeded(parser.parseOptionalString(&name)))
+    return parseSymbol(parser, name, result);
   if (succeeded(parser.parseOptionalLParen()))
     return failure(parseExpr(parser, result, variable) || parser.parseRParen());
   return parseWord(parser, result, variable);

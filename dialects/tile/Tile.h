@@ -24,6 +24,8 @@ constexpr llvm::StringLiteral scheduleAttribute = "tile.schedule";
 constexpr llvm::StringLiteral flopsAttribute = "tile.flops";
 /// The names of the symbols that a kernel takes at run time, in order.
 constexpr llvm::StringLiteral symbolsAttribute = "tile.symbols";
+/// Marks a kernel that expects its first operand's bytes to be in its result already.
+constexpr llvm::StringLiteral updatesAttribute = "tile.updates";
 
 bool isKernel(mlir::func::FuncOp function);
 GridOp gridOf(mlir::func::FuncOp kernel);
