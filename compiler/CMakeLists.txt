@@ -17,6 +17,7 @@ corbel_library(CorbelCompiler
   layout/Product.cpp
   layout/SinkViews.cpp
   layout/SplitProducts.cpp
+  layout/SplitScans.cpp
   layout/StorePadding.cpp
   layout/WidenProducts.cpp
   package/ElementTypes.cpp
@@ -33,6 +34,9 @@ corbel_library(CorbelCompiler
   tiling/TileKernels.cpp
   tiling/TilePointwise.cpp
   tiling/TileProduct.cpp
+  tiling/TileScan.cpp
+  tiling/TileScatter.cpp
+  tiling/TileSorts.cpp
   tiling/TileSweeps.cpp
   LINK CorbelArtifactWriter CorbelConstants CorbelDialects CorbelMath CorbelSimplify)
 set_source_files_properties(package/Packager.cpp PROPERTIES

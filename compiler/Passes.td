@@ -105,6 +105,14 @@ def SplitProducts : Pass<"split-products", "::mlir::func::FuncOp"> {
   let options = [targetOption];
 }
 
+def SplitScans : Pass<"split-scans", "::mlir::func::FuncOp"> {
+  let summary = "Cuts scans whose lines are too few and too long to fill the device";
+  let description = [{
+    Each segment is scanned on its own, and then combined with a scan of the segments' totals.
+  }];
+  let options = [targetOption];
+}
+
 def SinkViews : Pass<"sink-views", "::mlir::func::FuncOp"> {
   let summary = "Moves views past the operations that read them, until they cancel";
   let description = [{

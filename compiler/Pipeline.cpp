@@ -33,6 +33,7 @@ void addTargetPasses(OpPassManager &passes, const Target &target, bool optimize)
       layout.addPass(createStorePadding());
     }
     layout.addPass(createSplitProducts({name}));
+    layout.addPass(createSplitScans({name}));
     layout.addPass(createSinkViews());
     layout.addPass(createPackOperands({name}));
     layout.addPass(createCSEPass());

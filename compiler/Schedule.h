@@ -20,6 +20,8 @@ struct Workload {
     Stencil,     ///< Each result combines `depth` taps, some of which neighbouring rows share.
     AlongRows,   ///< Each row is swept and combined: a sum, a norm, a softmax.
     DownColumns, ///< Each column is.
+    Lines,       ///< Each row and column is a line of `depth` steps, which are taken in order.
+    Merge,       ///< `batch` sequences of `depth` elements are sorted. A tile's rows merge at once.
     Product,     ///< [rows × depth] × [depth × columns]
     Attention,   ///< `rows` queries and `columns` keys of `depth` elements, and values of `width`.
   };
@@ -43,6 +45,8 @@ struct Schedule {
   int64_t threadRows = 1, threadColumns = 1;
   /// Products over slices of the depth, and then their sum, would be faster than the whole.
   int64_t depthSplits = 1;
+  /// A line or a merge of more steps than this is better cut into segments, which run side by side.
+  std::optional<int64_t> segment;
 };
 
 /// For cost models: the size if it is known, and else a likely one. At least 1.

@@ -133,6 +133,8 @@ void select(const Strided &result, ArrayRef<Strided> inputs) {
 void applyFunction(MapKind kind, const Strided &result, ArrayRef<Strided> inputs) {
   if (kind == MapKind::Select)
     return select(result, inputs);
+  if (kind == MapKind::Bitcast)
+    return copy(result, inputs[0]);
   if (kind == MapKind::Mul && result.element.isF32())
     return multiplyFloats(result, inputs[0], inputs[1]);
   withNumberType(inputs[0].element, [&]<typename Number>(Number) {

@@ -41,13 +41,13 @@ ArrayAttr faultsOf(const Group &group) {
   Builder b(group.back()->getContext());
   SmallVector<Attribute> messages;
   for (Operation *op : group)
-    if (auto gather = dyn_cast<GatherOp>(op)) {
-      auto sizes = permute(shapeOf(gather.getSource()), gather.getAxes());
+    TypeSwitch<Operation *>(op).Case<GatherOp, ScatterOp>([&](auto indexed) {
+      auto sizes = permute(shapeOf(op->getOperand(0)), indexed.getAxes());
       messages.push_back(b.getStringAttr(
           llvm::formatv("node \"{0}\": an index is out of range for a size of {1:$[ × ]}",
                         llvm::join(nodeNames(op->getLoc()), ", "),
                         llvm::make_range(sizes.begin(), sizes.end()))));
-    }
+    });
   return b.getArrayAttr(messages);
 }
 
@@ -74,15 +74,19 @@ public:
 
   /// Builds a call to a function that computes the group.
   func::CallOp outline(const Group &group) {
-    llvm::SetVector<Value> operands;
+    // A scatter's target comes first, and comes again if it is also read, since it is overwritten.
+    bool updates = isa<ScatterOp>(group.back());
+    llvm::SetVector<Value> read;
     for (Operation *op : group)
-      for (Value operand : op->getOperands())
+      for (Value operand : op->getOperands().drop_front(isa<ScatterOp>(op)))
         if (!llvm::is_contained(group, operand.getDefiningOp()))
-          operands.insert(operand);
+          read.insert(operand);
+    SmallVector<Value> operands(group.back()->getOperands().take_front(updates));
+    llvm::append_range(operands, read);
 
     OpBuilder b(group.back());
-    func::FuncOp kernel = intern(build(group, operands.getArrayRef()));
-    auto call = func::CallOp::create(b, locationOf(group), kernel, operands.getArrayRef());
+    func::FuncOp kernel = intern(build(group, operands));
+    auto call = func::CallOp::create(b, locationOf(group), kernel, operands);
     if (ArrayAttr faults = faultsOf(group); !faults.empty())
       call->setAttr(faultsAttribute, faults);
     return call;
@@ -102,6 +106,10 @@ private:
     mapping.map(operands, kernel.getArguments());
     for (Operation *op : group)
       b.clone(*op, mapping);
+    if (auto scatter = dyn_cast<ScatterOp>(mapping.lookup(root))) {
+      scatter.getTargetMutable().set(kernel.getArgument(0));
+      kernel->setAttr(tile::updatesAttribute, b.getUnitAttr());
+    }
     func::ReturnOp::create(b, root->getLoc(), mapping.lookup(root->getResult(0)));
     return kernel;
   }

@@ -54,7 +54,7 @@ Access accessTo(OpOperand &operand) {
                        view.getSource().getType().getNumElements()) == Answer::Yes
                ? Access::Once
                : Access::Repeated;
-  bool isOnce = isa<PadOp, ConcatOp, ReduceOp>(op) ||
+  bool isOnce = isa<PadOp, ConcatOp, ReduceOp, ScanOp, ScatterOp, SortOp>(op) ||
                 (isa<GatherOp>(op) && operand.getOperandNumber() > 0) ||
                 (isa<AttentionOp>(op) && operand.getOperandNumber() > 2);
   return isOnce ? Access::Once : Access::Repeated;
@@ -69,14 +69,14 @@ public:
       if (op.getNumResults() != 1 || isStep(&op) || weights.contains(op.getResult(0)))
         continue;
       SmallVector<Demand, 2> wanted = demands.lookup(op.getResult(0));
-      bool isResult = llvm::any_of(op.getUsers(), needsStoredOperands);
+      bool isStored = targets.contains(op.getResult(0)) || llvm::any_of(op.getUsers(), needsStoredOperands);
       bool joins =
           fuse && (isFree(&op) ? llvm::all_of(wanted, [&](Demand d) { return hasRoom(&op, d); })
-                               : !isResult && wanted.size() == 1 && canJoin(&op, wanted[0]));
+                               : !isStored && wanted.size() == 1 && canJoin(&op, wanted[0]));
       if (joins)
         for (Demand demand : wanted)
           add(&op, demand);
-      if (isResult || (!joins && !wanted.empty())) {
+      if (isStored || (!joins && !wanted.empty())) {
         groups.emplace_back();
         add(&op, {unsigned(groups.size() - 1), nullptr, Access::Aligned});
       }
@@ -95,7 +95,8 @@ private:
   }
 
   bool canJoin(Operation *op, Demand demand) const {
-    if (!hasRoom(op, demand) || isa<PackOp>(op))
+    // A scatter and a sort work on their result in memory, so nothing can follow them.
+    if (!hasRoom(op, demand) || isa<PackOp, ScatterOp, SortOp>(op))
       return false;
     if (isAnchor(op))
       return demand.access == Access::Aligned && llvm::none_of(groups[demand.group], isAnchor);
@@ -118,6 +119,10 @@ private:
       group.push_back(op);
     bool passesIndexOn = isa<MapOp, PackOp>(op) || becomesStoreMap(op, demand);
     for (OpOperand &operand : op->getOpOperands()) {
+      if (isa<ScatterOp>(op) && operand.getOperandNumber() == 0) {
+        targets.insert(operand.get());
+        continue;
+      }
       Demand next = demand;
       if (!passesIndexOn)
         next = {demand.group, &operand, std::max(demand.access, accessTo(operand)),
@@ -132,6 +137,8 @@ private:
 
   const Weights &weights;
   bool fuse;
+  /// What scatters update, which must be in memory whoever else computes it.
+  DenseSet<Value> targets;
   /// Both the list and each group are backwards until the end.
   SmallVector<Group> groups;
   DenseMap<Value, SmallVector<Demand, 2>> demands;

@@ -80,8 +80,8 @@ struct PackOperands : impl::PackOperandsBase<PackOperands> {
       std::optional<Product> product = Product::match(&op);
       if (!product) {
         Value source = op.getOperand(0);
-        if (!isa<ReduceOp, AttentionOp>(op) && !weights.contains(source) &&
-            innerStride(source) != 1)
+        if (!isa<ReduceOp, ScanOp, ScatterOp, SortOp, AttentionOp>(op) &&
+            !weights.contains(source) && innerStride(source) != 1)
           op.setOperand(0, pack(b, source));
         continue;
       }

@@ -213,7 +213,8 @@ Expr Distributor::exprOf(Value index) {
     return *constant;
   if (auto op = index.getDefiningOp<tile::IndexOp>())
     return resolve(op.getIndices(), op.getValue(), {}).list[0];
-  return counters.at(index);
+  auto counter = counters.find(index);
+  return counter != counters.end() ? counter->second : b.declare(piece(index, {}));
 }
 
 Distributor::Resolved Distributor::resolve(ValueRange indices, IndexRef list, Cell cell) {

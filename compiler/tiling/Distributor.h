@@ -56,7 +56,7 @@ protected:
   /// Lanes in each of those cells.
   int64_t widthOf(mlir::Value tile) const;
 
-  /// A loop's counter or bound, or a coordinate of the grid.
+  /// A scalar index: a loop's counter, bound or carried value, or a coordinate of the grid.
   Expr exprOf(mlir::Value index);
 
   /// A scalar, if the piece is uniform.

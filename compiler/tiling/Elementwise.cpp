@@ -234,6 +234,11 @@ Value emitCast(tile::Builder &b, Value tile, Type from, Type to) {
   return resizeInteger(b, arith::FPToSIOp::create(b, like(tile, wide), tile), computed, false);
 }
 
+Value emitBitcast(tile::Builder &b, Value tile, Type from, Type to) {
+  Value bits = toStored(b, tile, from);
+  return fromStored(b, b.createOrFold<arith::BitcastOp>(like(tile, storedType(to)), bits), to);
+}
+
 Value emitQuickMax(tile::Builder &b, Value first, Value second) {
   return select(b, arith::CmpFOp::create(b, CmpFPredicate::OGT, first, second), first, second);
 }

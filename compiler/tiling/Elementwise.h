@@ -17,10 +17,11 @@ mlir::Value toStored(tile::Builder &b, mlir::Value tile, mlir::Type element);
 /// A tile of the graph-level number `value`.
 mlir::Value emitNumber(tile::Builder &b, mlir::TypedAttr value, const tile::Sizes &sizes);
 
-/// Any function but `cast`. `element` is the graph-level type of the last operand.
+/// Any function but the casts. `element` is the graph-level type of the last operand.
 mlir::Value emitMap(tile::Builder &b, graph::MapKind kind, mlir::Type element,
                     mlir::ValueRange operands);
 mlir::Value emitCast(tile::Builder &b, mlir::Value tile, mlir::Type from, mlir::Type to);
+mlir::Value emitBitcast(tile::Builder &b, mlir::Value tile, mlir::Type from, mlir::Type to);
 
 /// `first` if it is larger, else `second`: one instruction, for where a NaN in `first` may be lost.
 mlir::Value emitQuickMax(tile::Builder &b, mlir::Value first, mlir::Value second);

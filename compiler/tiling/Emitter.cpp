@@ -88,6 +88,8 @@ Value Emitter::emitOp(MapOp op, IndexRef index, const Site &site) {
   Type element = elementTypeOf(op.getInputs().back());
   if (op.getKind() == MapKind::Cast)
     return emitCast(b, operands[0], element, elementTypeOf(op));
+  if (op.getKind() == MapKind::Bitcast)
+    return emitBitcast(b, operands[0], element, elementTypeOf(op));
   return emitMap(b, op.getKind(), element, operands);
 }
 
@@ -121,27 +123,31 @@ Value Emitter::emitOp(ConcatOp op, IndexRef index, const Site &site) {
   return result;
 }
 
-Value Emitter::emitOp(GatherOp op, IndexRef index, const Site &site) {
+Emitter::Coordinate Emitter::emitCoordinate(Operation *op, Value indices, Expr size, IndexRef index,
+                                            const Site &site, Value mask) {
   using arith::CmpIPredicate;
-  auto gathers = op->getBlock()->getOps<GatherOp>();
-  auto fault = uint32_t(std::distance(gathers.begin(), llvm::find(gathers, op)) + 1);
+  auto earlier = llvm::make_range(op->getBlock()->begin(), op->getIterator());
+  auto fault = uint32_t(llvm::count_if(earlier, llvm::IsaPred<GatherOp, ScatterOp>) + 1);
 
+  // Checked in 64 bits, as an index may be narrower.
+  Value given = emitCast(b, emit(indices, index, site), elementTypeOf(indices), b.getI64Type());
+  Value limit = arith::IndexCastOp::create(b, given.getType(), b.index(size, site.sizes));
+  Value fromEnd = arith::CmpIOp::create(b, CmpIPredicate::slt, given, b.numberLike(0, given));
+  Value wrapped =
+      arith::SelectOp::create(b, fromEnd, arith::AddIOp::create(b, given, limit), given);
+  Value isOutside = arith::CmpIOp::create(b, CmpIPredicate::uge, wrapped, limit);
+  Value fails = mask ? arith::AndIOp::create(b, isOutside, mask) : isOutside;
+  tile::FaultOp::create(b, b.where(site.guards, fails, b.numberLike(0, fails)), fault);
+  return {wrapped, isOutside};
+}
+
+Value Emitter::emitOp(GatherOp op, IndexRef index, const Site &site) {
   Index gathered, nonEmpty;
   for (auto [indices, axis] : llvm::zip(op.getIndices(), op.getAxes())) {
     Expr size = shapeOf(op.getSource())[axis];
-    Type wide = tile::typeOf(site.sizes, b.getI64Type()),
-         indexTile = tile::typeOf(site.sizes, b.getIndexType());
-    // Checked in 64 bits, as an index may be narrower.
-    Value given = emitCast(b, emit(indices, index, site), elementTypeOf(indices), b.getI64Type());
-    Value zero = b.numberLike(0, given),
-          limit = arith::IndexCastOp::create(b, wide, b.index(size, site.sizes));
-    Value fromEnd = arith::CmpIOp::create(b, CmpIPredicate::slt, given, zero);
-    Value wrapped =
-        arith::SelectOp::create(b, fromEnd, arith::AddIOp::create(b, given, limit), given);
-    Value isOutside = arith::CmpIOp::create(b, CmpIPredicate::uge, wrapped, limit);
-    tile::FaultOp::create(b, b.where(site.guards, isOutside, b.numberLike(0, isOutside)), fault);
-
-    Value safe = arith::SelectOp::create(b, isOutside, zero, wrapped);
+    auto [position, isOutside] = emitCoordinate(op, indices, size, index, site);
+    Value safe = arith::SelectOp::create(b, isOutside, b.numberLike(0, position), position);
+    Type indexTile = tile::typeOf(site.sizes, b.getIndexType());
     gathered.push_back(b.declare(arith::IndexCastOp::create(b, indexTile, safe), max(size, 1)));
     nonEmpty.push_back(size - 1);
   }

@@ -41,6 +41,15 @@ public:
 
   std::optional<Address> addressOf(mlir::Value tensor) const;
 
+  struct Coordinate {
+    /// Tiles of i64, counted from the front, and of booleans.
+    mlir::Value position, isOutside;
+  };
+  /// One of the `indices` of a gather or a scatter, on an axis of `size`. If it is outside, the run
+  /// fails, unless the tile `mask` is false there.
+  Coordinate emitCoordinate(mlir::Operation *op, mlir::Value indices, Expr size, IndexRef index,
+                            const Site &site, mlir::Value mask = {});
+
   /// An emitter for the body of a loop.
   Emitter nested() const { return {b, buffers}; }
 

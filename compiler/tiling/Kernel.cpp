@@ -46,8 +46,8 @@ Space::Axes contiguousRun(ShapeRef shape, ArrayRef<int64_t> axes, IndexRef acces
 }
 
 Kernel::Kernel(func::FuncOp source, Block *body, const Target &target)
-    : b(source.getLoc(), body), style(target.style()), target(target),
-      buffers(body->getArguments()), output(body->getArguments().back()) {
+    : b(source.getLoc(), body), style(target.style()), output(body->getArguments().back()),
+      target(target), buffers(body->getArguments()) {
   for (Operation &op : source.front()) {
     elementwiseCost += corbel::elementwiseCost(&op);
     if (isAnchor(&op))

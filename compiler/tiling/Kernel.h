@@ -85,19 +85,24 @@ public:
   mlir::Type element;
   int64_t elementwiseCost = 0;
   Schedule schedule;
+  /// The result's buffer, for an anchor that works in it. Others use `store`.
+  mlir::Value output;
 
 private:
   const Target &target;
   mlir::ValueRange buffers;
-  mlir::Value output;
   /// In terms of `core`'s indices.
   Expr outputOffset;
 };
 
-/// Any kernel but a softmax, a norm or attention: each tile of the result is computed on its own.
+/// Each tile of the result is computed on its own. Any anchor must have a plain form.
 void tilePointwise(Kernel &kernel, bool plain);
 /// Reductions, softmax and norms.
 void tileSweeps(Kernel &kernel);
+void tileScan(Kernel &kernel);
+void tileScatter(Kernel &kernel);
+void tileLeast(Kernel &kernel);
+void tileSort(Kernel &kernel);
 void tileProduct(Kernel &kernel);
 void tileAttention(Kernel &kernel);
 

@@ -30,7 +30,7 @@ Expr flopsOf(Operation *op) {
         Expr keys = attention.getKey().getType().getSize(-2);
         return 2 * keys * (attention.getQuery().getType().getNumElements() + results);
       })
-      .Case<ReduceOp, SoftmaxOp, NormalizeOp>(
+      .Case<ReduceOp, ScanOp, SoftmaxOp, NormalizeOp>(
           [](auto sweep) { return sweep.getSource().getType().getNumElements(); })
       .Case([&](MapOp) { return results; })
       .Default(Expr(0));
@@ -70,6 +70,14 @@ void emitBody(Kernel &kernel, bool plain) {
   Operation *anchor = kernel.anchor;
   if (isa_and_nonnull<AttentionOp>(anchor))
     tileAttention(kernel);
+  else if (isa_and_nonnull<ScanOp>(anchor))
+    tileScan(kernel);
+  else if (isa_and_nonnull<ScatterOp>(anchor))
+    tileScatter(kernel);
+  else if (isa_and_nonnull<LeastOp>(anchor))
+    tileLeast(kernel);
+  else if (isa_and_nonnull<SortOp>(anchor))
+    tileSort(kernel);
   else if (isa_and_nonnull<SoftmaxOp, NormalizeOp>(anchor) ||
            (!plain && isa_and_nonnull<ReduceOp>(anchor)))
     tileSweeps(kernel);

@@ -10,7 +10,7 @@ namespace corbel::graph {
 
 OpFoldResult MapOp::fold(FoldAdaptor) {
   Value last = getInputs().back();
-  if (getKind() == MapKind::Cast && last.getType() == getType())
+  if ((getKind() == MapKind::Cast || getKind() == MapKind::Bitcast) && last.getType() == getType())
     return last;
   if (getKind() == MapKind::Select && getInputs()[1] == last)
     return last;

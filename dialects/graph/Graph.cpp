@@ -50,18 +50,29 @@ void printShaped(OpAsmPrinter &printer, Operation *, ExprAttr value, TensorType 
   printer.printStrippedAttrOrType(result);
 }
 
-/// `[map] : source -> result`
-ParseResult parseMapped(OpAsmParser &parser, ExprListAttr &map, Type &source, Type &result) {
+/// `[map] : from -> to`, where the map has the indices of `domain`, which is one of the two.
+ParseResult parseMap(OpAsmParser &parser, ExprListAttr &map, Type &from, Type &to,
+                     const Type &domain) {
   Index list;
-  TensorType from, to;
+  TensorType first, second;
   if (parseExprList(parser, list) || parser.parseColon() ||
-      parser.parseCustomTypeWithFallback(from) || parser.parseArrow() ||
-      parser.parseCustomTypeWithFallback(to) || bindIndices(parser, list, to))
+      parser.parseCustomTypeWithFallback(first) || parser.parseArrow() ||
+      parser.parseCustomTypeWithFallback(second))
+    return failure();
+  from = first;
+  to = second;
+  if (bindIndices(parser, list, cast<TensorType>(domain)))
     return failure();
   map = ExprListAttr::get(parser.getContext(), list);
-  source = from;
-  result = to;
   return success();
+}
+
+ParseResult parseMapped(OpAsmParser &parser, ExprListAttr &map, Type &source, Type &result) {
+  return parseMap(parser, map, source, result, result);
+}
+
+ParseResult parseScattered(OpAsmParser &parser, ExprListAttr &map, Type &updates, Type &result) {
+  return parseMap(parser, map, updates, result, updates);
 }
 
 void printMapped(OpAsmPrinter &printer, Operation *, ExprListAttr map, TensorType source,
@@ -71,6 +82,8 @@ void printMapped(OpAsmPrinter &printer, Operation *, ExprListAttr map, TensorTyp
   printer << " -> ";
   printer.printStrippedAttrOrType(result);
 }
+
+constexpr auto printScattered = printMapped;
 
 } // namespace
 } // namespace corbel::graph
@@ -190,7 +203,8 @@ TypedAttr numberOf(Type type, double value) {
 }
 
 bool isAnchor(Operation *op) {
-  return isa<ReduceOp, WindowOp, MatMulOp, ConvOp, SoftmaxOp, NormalizeOp, AttentionOp>(op);
+  return isa<ReduceOp, ScanOp, ScatterOp, LeastOp, SortOp, WindowOp, MatMulOp, ConvOp, SoftmaxOp,
+             NormalizeOp, AttentionOp>(op);
 }
 
 bool isStep(Operation *op) { return isa<RequireOp, BindOp, HostOp, AppendOp, IfOp, LoopOp>(op); }

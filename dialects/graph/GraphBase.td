@@ -80,7 +80,8 @@ class Graph_Enum<string name, string summary, list<string> cases>
 
 def Graph_MapKind : Graph_Enum<"MapKind", "elementwise function", [
   // One operand.
-  "Cast", "Neg", "Abs", "Floor", "Ceil", "Round", "Sqrt", "Exp", "Log", "Tanh", "Erf", "Sin", "Cos",
+  "Cast", "Bitcast", "Neg", "Abs", "Floor", "Ceil", "Round", "Sqrt", "Exp", "Log", "Tanh", "Erf",
+  "Sin", "Cos",
   // Two operands.
   "Add", "Sub", "Mul", "Div", "Rem", "Pow", "Min", "Max", "And", "Or", "Xor", "Shl", "Shr",
   // Two operands, and a boolean result.

@@ -60,7 +60,7 @@ def Graph_MapOp : Graph_TensorOp<"map"> {
     - Integer `div` truncates; dividing by zero gives 0, as does the remainder. Integers wrap.
     - A shift by the width or more shifts everything out. `shr` keeps a signed operand's sign.
     - `cast` to a boolean tests for non-zero; from a float to an integer it truncates, and the
-      result is unspecified out of range.
+      result is unspecified out of range. `bitcast` reads the same bytes as another type.
     - `pow`, like `sqrt` and the functions after it, takes floats.
 
         %2 = graph.map add %0, %1 : <[batch, 768], f32>
@@ -68,7 +68,7 @@ def Graph_MapOp : Graph_TensorOp<"map"> {
   }];
   let arguments = (ins Graph_MapKind:$kind, Variadic<Graph_Tensor>:$inputs);
   let builders = [
-    // For every kind but `cast`, whose result type cannot be inferred.
+    // For every kind but the casts, whose result type cannot be inferred.
     OpBuilder<(ins "MapKind":$kind, "::mlir::ValueRange":$inputs)>
   ];
   let hasCustomAssemblyFormat = 1;
@@ -156,6 +156,76 @@ def Graph_ReduceOp : Graph_TensorOp<"reduce"> {
     $combiner $source `axes` $axes attr-dict `:` type($source) `->` type($result)
   }];
   let hasFolder = 1;
+}
+
+def Graph_ScanOp : Graph_TensorOp<"scan", [AllTypesMatch<["source", "result"]>]> {
+  let summary = "Running totals along an axis";
+  let description = [{
+    Element `i` combines the source's elements up to `i`, or from the last down to `i` if `reverse`,
+    and without `i` itself if `exclusive`. With a `period`, each run of that many elements has totals
+    of its own. With a `decay`, the total is multiplied by its element `i` before it meets the
+    source's, which makes a sum a linear recurrence.
+
+        %1 = graph.scan sum %0 axis 1 exclusive : <[batch, seq], i64>
+  }];
+  let arguments = (ins Graph_Combiner:$combiner, Graph_Tensor:$source, Optional<Graph_Tensor>:$decay,
+                       I64Attr:$axis, UnitAttr:$exclusive, UnitAttr:$reverse,
+                       OptionalAttr<I64Attr>:$period);
+  let assemblyFormat = [{
+    $combiner $source (`decay` `(` $decay^ `:` type($decay) `)`)? `axis` $axis (`period` $period^)?
+    (`exclusive` $exclusive^)? (`reverse` $reverse^)? attr-dict `:` type($result)
+  }];
+}
+
+def Graph_ScatterOp : Graph_TensorOp<"scatter", [
+    AttrSizedOperandSegments, AllTypesMatch<["target", "result"]>]> {
+  let summary = "The target with some elements replaced, or combined with updates";
+  let description = [{
+    Each update goes to where a `graph.gather` with these `indices`, `axes` and `map` would have read
+    it, and a bad index fails the run likewise. There may be no indices. An update is skipped, its
+    index unchecked, where the boolean `mask` is false.
+
+    Updates that meet are applied in row-major order, so without a `combiner` the last one wins.
+    `unique` promises that none meet.
+
+        %1 = graph.scatter %rows into %0[%ids : !graph.tensor<[n, 64], i64>] axes [0] combine sum
+            rest [i1] : <[n, 64], f32> -> <[1000, 64], f32>
+  }];
+  let arguments = (ins Graph_Tensor:$target, Graph_Tensor:$updates, Variadic<Graph_Tensor>:$indices,
+                       Optional<Graph_Tensor>:$mask, DenseI64ArrayAttr:$axes,
+                       Graph_ExprListAttr:$map, OptionalAttr<Graph_Combiner>:$combiner,
+                       UnitAttr:$unique);
+  let assemblyFormat = [{
+    $updates `into` $target `[` ($indices^ `:` type($indices))? `]` `axes` $axes
+    (`mask` `(` $mask^ `:` type($mask) `)`)? (`combine` $combiner^)? (`unique` $unique^)?
+    `rest` custom<Scattered>($map, type($updates), type($result)) attr-dict
+  }];
+}
+
+def Graph_LeastOp : Graph_TensorOp<"least"> {
+  let summary = "The few least elements of each row, ascending";
+  let description = [{
+    The elements are `i64`, and those that are chosen must each occur once in their row. The time
+    grows with the result's row times the source's, so this is for a short result.
+
+        %1 = graph.least %0 : <[tokens, 64], i64> -> <[tokens, 8], i64>
+  }];
+  let arguments = (ins Graph_Tensor:$source);
+  let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";
+}
+
+def Graph_SortOp : Graph_TensorOp<"sort"> {
+  let summary = "The `count` least elements of each row, ascending, in O(n log count)";
+  let description = [{
+    The elements are `i64`. A row of the result is twice as long as the source's: what follows its
+    first `count` elements is room for merging, and is unspecified.
+
+        %1 = graph.sort %0 count <k> : <[batch, n], i64> -> <[batch, 2 * n], i64>
+  }];
+  let arguments = (ins Graph_Tensor:$source, Graph_ExprAttr:$count);
+  let assemblyFormat = [{
+    $source `count` ` ` `` $count attr-dict `:` type($source) `->` type($result)
+  }];
 }
 
 def Graph_WindowOp : Graph_TensorOp<"window"> {

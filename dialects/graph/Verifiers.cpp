@@ -40,9 +40,9 @@ LogicalResult expectAxes(Operation *op, ArrayRef<int64_t> axes, int64_t rank) {
   return success();
 }
 
-/// The indices in `map` must be those of the result, extents included.
-LogicalResult expectOwnIndices(Operation *op, IndexRef map) {
-  Index own = identityMap(shapeOf(op->getResult(0)));
+/// The indices in `map` must be those of `domain`, by default the result, extents included.
+LogicalResult expectOwnIndices(Operation *op, IndexRef map, Value domain = {}) {
+  Index own = identityMap(shapeOf(domain ? domain : op->getResult(0)));
   bool valid = true;
   for (Expr e : map)
     e.forEachVariable([&](const Atom &atom) {
@@ -64,6 +64,31 @@ LogicalResult expectFloats(Operation *op) {
   if (isa<FloatType>(elementTypeOf(op->getResult(0))))
     return success();
   return op->emitOpError("needs floats");
+}
+
+/// A gather's or a scatter's coordinates in `table`, for each element of `domain`.
+template <typename Op> LogicalResult expectCoordinates(Op op, Value table, Value domain) {
+  int64_t rank = rankOf(table);
+  if (op.getIndices().size() != op.getAxes().size() ||
+      int64_t(op.getAxes().size() + op.getMap().size()) != rank)
+    return op.emitOpError("needs an index tensor or an expression for each axis of its ")
+           << (isa<GatherOp>(op) ? "source" : "target");
+  for (Value indices : op.getIndices())
+    if (shapeOf(indices) != shapeOf(domain) || !elementTypeOf(indices).isSignlessInteger())
+      return op.emitOpError() << "needs signed indices of shape " << toString(shapeOf(domain));
+  return failure(failed(expectAxes(op, op.getAxes(), rank)) ||
+                 failed(expectOwnIndices(op, op.getMap(), domain)));
+}
+
+/// The operand and the result are rows of `i64`, which differ at most in their length.
+LogicalResult expectKeyRows(Operation *op) {
+  TensorType source = typeOf(op->getOperand(0)), result = typeOf(op->getResult(0));
+  if (source.getRank() == 0 || !source.getElementType().isSignlessInteger(64))
+    return op->emitOpError("needs rows of i64");
+  Shape shape(source.getShape());
+  if (result.getRank() > 0)
+    shape.back() = result.getSize(-1);
+  return expectType(op, "a result", op->getResult(0), source.with(shape));
 }
 
 Shape withLast(ShapeRef batch, Expr rows, Expr columns) {
@@ -107,7 +132,10 @@ LogicalResult MapOp::verify() {
     return emitOpError() << stringifyMapKind(kind) << " needs floats";
   if (isFloat && kind >= MapKind::And && kind <= MapKind::Shr)
     return emitOpError() << stringifyMapKind(kind) << " needs integers";
-  if (kind == MapKind::Cast)
+  if (kind == MapKind::Bitcast &&
+      bytesPerElement(type.getElementType()) != bytesPerElement(getType().getElementType()))
+    return emitOpError("bitcast needs types of one size");
+  if (kind == MapKind::Cast || kind == MapKind::Bitcast)
     type = type.with(getType().getElementType());
   return expectType(*this, "a result", getResult(), isComparison(kind) ? boolean : type);
 }
@@ -145,15 +173,7 @@ LogicalResult ConcatOp::verify() {
 }
 
 LogicalResult GatherOp::verify() {
-  int64_t rank = rankOf(getSource());
-  if (getIndices().size() != getAxes().size() ||
-      int64_t(getAxes().size() + getMap().size()) != rank)
-    return emitOpError("needs an index tensor or an expression for each axis of its source");
-  for (Value indices : getIndices())
-    if (shapeOf(indices) != getType().getShape() || !elementTypeOf(indices).isSignlessInteger())
-      return emitOpError() << "needs signed indices of shape " << toString(getType().getShape());
-  return failure(failed(expectAxes(*this, getAxes(), rank)) ||
-                 failed(expectOwnIndices(*this, getMap())) ||
+  return failure(failed(expectCoordinates(*this, getSource(), getResult())) ||
                  failed(expectElementType(*this, elementTypeOf(getSource()))));
 }
 
@@ -163,6 +183,31 @@ LogicalResult ReduceOp::verify() {
     return failure();
   Shape shape = permute(source.getShape(), otherAxes(getAxes(), source.getRank()));
   return expectType(*this, "a result", getResult(), source.with(shape));
+}
+
+LogicalResult ScanOp::verify() {
+  if (getPeriod() && int64_t(*getPeriod()) < 1)
+    return emitOpError("needs a positive period");
+  return failure(failed(expectAxes(*this, int64_t(getAxis()), getType().getRank())) ||
+                 failed(expectType(*this, "a decay", getDecay(), getType())));
+}
+
+LogicalResult ScatterOp::verify() {
+  TensorType updates = getUpdates().getType();
+  Type boolean = IntegerType::get(getContext(), 1);
+  return failure(failed(expectCoordinates(*this, getTarget(), getUpdates())) ||
+                 failed(expectType(*this, "a mask", getMask(), updates.with(boolean))) ||
+                 failed(expectElementType(*this, updates.getElementType())));
+}
+
+LogicalResult LeastOp::verify() { return expectKeyRows(*this); }
+
+LogicalResult SortOp::verify() {
+  if (failed(expectKeyRows(*this)))
+    return failure();
+  if (getType().getSize(-1) != 2 * getSource().getType().getSize(-1))
+    return emitOpError("needs result rows twice as long as its source's");
+  return success();
 }
 
 LogicalResult WindowOp::verify() {

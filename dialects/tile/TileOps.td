@@ -54,7 +54,7 @@ def Tile_ScratchOp : Tile_Op<"scratch"> {
 }
 
 def Tile_BarrierOp : Tile_Op<"barrier"> {
-  let summary = "Ends a stage: what was stored to scratch can now be loaded, and the reverse";
+  let summary = "Ends a stage: what the work item has stored can now be loaded, and the reverse";
   let assemblyFormat = "attr-dict";
 }
 

@@ -22,6 +22,8 @@ constexpr double loadPenalty = 0.05, rightSidePenalty = 0.08;
 constexpr int64_t longChain = 16;
 /// Each row of a tile may need an address register of its own.
 constexpr int64_t maxTileRows = 8;
+/// Independent chains of scalar steps that hide each other's latency, and still fit in registers.
+constexpr int64_t scalarChains = 4;
 /// Steps of depth between loop branches.
 constexpr int64_t depthUnroll = 4;
 /// A band's rows are read once for each block of columns, and should come from the last cache.
@@ -49,6 +51,10 @@ public:
       return {.columns = vectors(4), .blockRows = divideUp(itemElements, columns)};
     case Workload::Kind::DownColumns:
       return {.columns = vectors(4), .blockColumns = divideUp(itemElements, rows * vectors(4))};
+    case Workload::Kind::Lines:
+      return lines();
+    case Workload::Kind::Merge:
+      return {.rows = scalarChains, .segment = std::clamp<int64_t>(depth / scalarChains, 16, 256)};
     case Workload::Kind::Product:
       return product();
     case Workload::Kind::Attention:
@@ -73,6 +79,19 @@ private:
             .columns = tileColumns,
             .blockRows = divideUp(tiles, across),
             .blockColumns = across};
+  }
+
+  /// Cutting lines costs a second pass over them, which only threads that would be idle repay.
+  Schedule lines() const {
+    constexpr int64_t longLine = 1 << 17, fewLines = 16;
+    Schedule s = blocked(work.columns == 1 ? std::min(rows, scalarChains) : 1, vectors(4));
+    // An item keeps a few tiles of a row together, which then streams from memory.
+    s.blockColumns =
+        std::max(divideUp(s.blockColumns, depth), std::min<int64_t>(s.blockColumns, 4));
+    s.blockRows = divideUp(s.blockRows, depth);
+    if (depth >= longLine && rows * divideUp(columns, s.columns) < fewLines)
+      s.segment = itemElements + lanes; // Not a power of two, whose lines would share cache sets.
+    return s;
   }
 
   Schedule transpose() const {

@@ -16,6 +16,8 @@ constexpr double localCost = 2, globalCost = 12;
 constexpr int64_t stagedDepth = 16;
 /// Steps that each thread of a sweep should take before the threads combine their results.
 constexpr int64_t sweepSteps = 4;
+/// Steps that a thread takes on its own, in a scan or a merge, to repay finding where to start.
+constexpr int64_t segmentSteps = 32;
 /// The shortest slice of a product's depth that is worth a workgroup of its own.
 constexpr int64_t minSplitDepth = 256;
 
@@ -48,6 +50,13 @@ public:
       return spread(threadsFor(divideUp(vectors, sweepSteps), device.maxThreads), rows);
     case Workload::Kind::DownColumns:
       return spread(threadsFor(vectors, device.waveSize / 4), divideUp(rows, sweepSteps));
+    case Workload::Kind::Lines:
+      return lines();
+    case Workload::Kind::Merge: {
+      Schedule s = spread(1, divideUp(depth, segmentSteps));
+      s.segment = segmentSteps;
+      return s;
+    }
     case Workload::Kind::Product:
       return split(rows == 1 ? matrixVector() : product());
     case Workload::Kind::Attention:
@@ -61,6 +70,15 @@ private:
   Schedule spread(int64_t across, int64_t wantedDown) const {
     int64_t down = threadsFor(wantedDown, device.maxThreads / across);
     return {.rows = down, .columns = across * width, .threadRows = down, .threadColumns = across};
+  }
+
+  /// A line for each lane. A size that is not known may be any, so it counts as long.
+  Schedule lines() const {
+    Schedule s = spread(threadsFor(divideUp(columns, width), device.waveSize), rows);
+    bool isLong = !work.depth.isConstant() || depth > 4 * segmentSteps;
+    if (isLong && rows * columns < device.computeUnits * device.threadsToHideLatency)
+      s.segment = segmentSteps;
+    return s;
   }
 
   Schedule transpose() const {

@@ -55,8 +55,9 @@ public:
       unsigned number = buffer.getArgNumber();
       names[buffer] =
           number + 1 == kernel.getNumArguments() ? "out" : formatv("in{0}", number).str();
-      os << formatv("{0} *restrict {1} = ({0} *)(base{2} + offset{2});\n",
-                    pointee(buffer, getElementTypeOrSelf(buffer)), names[buffer], number);
+      os << formatv("{0} *{3}{1} = ({0} *)(base{2} + offset{2});\n",
+                    pointee(buffer, getElementTypeOrSelf(buffer)), names[buffer], number,
+                    sharesOutput() ? "" : "restrict ");
     }
     printBlock(kernel.front());
     os.unindent() << "}\n";
@@ -65,6 +66,11 @@ public:
 
 private:
   using Shared = llvm::ScopedHashTable<StringRef, StringRef>;
+
+  /// Whether a thread may read what another has written to the output.
+  bool sharesOutput() {
+    return llvm::any_of(kernel.getArguments().back().getUsers(), llvm::IsaPred<tile::LoadOp>);
+  }
 
   std::string pointee(Value buffer, Type type) {
     auto argument = dyn_cast<BlockArgument>(buffer);
@@ -189,7 +195,10 @@ private:
       TypeSwitch<Operation *>(&op)
           .Case<tile::GridOp, tile::ScratchOp, tile::IndexOp, tile::MaskOp, tile::LoadOp,
                 tile::StoreOp, tile::FaultOp, scf::ForOp>([&](auto known) { printOp(known); })
-          .Case([&](tile::BarrierOp) { os << "barrier(CLK_LOCAL_MEM_FENCE);\n"; })
+          .Case([&](tile::BarrierOp) {
+            os << formatv("barrier(CLK_LOCAL_MEM_FENCE{0});\n",
+                          sharesOutput() ? " | CLK_GLOBAL_MEM_FENCE" : "");
+          })
           .Case([&](mlir::gpu::ThreadIdOp id) {
             os << "const int " << (names[id] = "thread") << " = get_local_id(0);\n";
           })
