@@ -45,6 +45,7 @@ corbel_library(CorbelImport
   operators/Pools.cpp
   operators/Products.cpp
   operators/Quantization.cpp
+  operators/Random.cpp
   operators/Reductions.cpp
   operators/Reshaping.cpp
   operators/Resizing.cpp

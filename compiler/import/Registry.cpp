@@ -13,7 +13,7 @@ const Registry &Registry::get() {
     Registry all;
     for (auto addFamily : {addActivations, addArithmetic, addAttention, addControlFlow,
                            addConvolutions, addEinsum, addGenerators, addIndexing, addLosses,
-                           addNormalizations, addPools, addProducts, addQuantization, addReductions,
+                           addNormalizations, addPools, addProducts, addQuantization, addRandom, addReductions,
                            addReshaping, addResizing, addSampling, addSlicing, addTrigonometry})
       addFamily(all);
     return all;

@@ -50,6 +50,7 @@ void addNormalizations(Registry &registry);
 void addPools(Registry &registry);
 void addProducts(Registry &registry);
 void addQuantization(Registry &registry);
+void addRandom(Registry &registry);
 void addReductions(Registry &registry);
 void addReshaping(Registry &registry);
 void addResizing(Registry &registry);

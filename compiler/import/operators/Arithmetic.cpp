@@ -86,14 +86,7 @@ Tensor shift(Node &node) {
   return map(left ? MapKind::Shl : MapKind::Shr, {node.input(0), node.input(1)});
 }
 
-Results dropout(Node &node) {
-  Tensor x = node.input(0);
-  if (node.optionalInput(2) && only(node.integerInput(2, "training_mode"), "training_mode"))
-    check(node.optionalInput(1) && only(node.realInput(1, "ratio"), "ratio") == 0,
-          "training mode is not supported; export the model for inference");
-  return {x,
-          node.builder.splat(1, node.opset < 10 ? x.type() : node.builder.getI1Type(), x.shape())};
-}
+
 
 } // namespace
 
@@ -149,7 +142,7 @@ void addArithmetic(Registry &registry) {
                [](Node &node) { return where(node.input(0), node.input(1), node.input(2)); });
 
   registry.add("Identity", 1, [](Node &node) { return node.input(0); });
-  registry.add("Dropout", 1, dropout, "inference only");
+  
   registry.add("Cast", 6, [](Node &node) { return node.input(0).cast(node.type("to")); });
   registry.add("CastLike", 15, [](Node &node) { return node.input(0).cast(node.input(1).type()); });
 }
