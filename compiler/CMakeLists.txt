@@ -20,7 +20,6 @@ corbel_library(CorbelCompiler
   layout/SplitScans.cpp
   layout/StorePadding.cpp
   layout/WidenProducts.cpp
-  package/ElementTypes.cpp
   package/Packager.cpp
   package/PlanWriter.cpp
   package/ShapeProgram.cpp
@@ -32,6 +31,7 @@ corbel_library(CorbelCompiler
   tiling/PlainAnchors.cpp
   tiling/TileAttention.cpp
   tiling/TileKernels.cpp
+  tiling/TilePacked.cpp
   tiling/TilePointwise.cpp
   tiling/TileProduct.cpp
   tiling/TileScan.cpp

@@ -11,7 +11,7 @@ namespace corbel {
 Type computedType(Type stored) {
   unsigned width = stored.getIntOrFloatBitWidth();
   if (isa<IntegerType>(stored))
-    return IntegerType::get(stored.getContext(), width);
+    return IntegerType::get(stored.getContext(), width == 1 ? 1 : std::max(width, 8U));
   return width < 32 ? Float32Type::get(stored.getContext()) : stored;
 }
 

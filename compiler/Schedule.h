@@ -8,7 +8,8 @@
 
 namespace corbel {
 
-/// The type in which values of `stored` are computed: signless, and 16-bit floats as f32.
+/// The type in which values of `stored` are computed: signless, packed integers as i8, and narrow
+/// floats as f32.
 mlir::Type computedType(mlir::Type stored);
 
 /// A kernel, reduced to `batch` independent problems of `rows` × `columns` results.
@@ -31,6 +32,8 @@ struct Workload {
   Expr batch = 1, rows = 1, columns = 1, depth = 1, width = 1;
   /// Roughly how many instructions the fused elementwise work takes for each result.
   int64_t elementwiseCost = 0;
+  /// A product is of unsigned by signed bytes.
+  bool multipliesBytes = false;
 };
 
 /// How to cut a workload into tiles, and tiles into work items.
@@ -47,6 +50,9 @@ struct Schedule {
   int64_t depthSplits = 1;
   /// A line or a merge of more steps than this is better cut into segments, which run side by side.
   std::optional<int64_t> segment;
+  /// One instruction multiplies this many neighbours along the depth, which must lie together. If
+  /// it is 1, narrow operands are extended before the dot.
+  int64_t depthGroup = 1;
 };
 
 /// For cost models: the size if it is known, and else a likely one. At least 1.

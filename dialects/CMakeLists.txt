@@ -25,6 +25,7 @@ corbel_tablegen(CorbelPlanGenerated plan/PlanOps.td
   plan/PlanOps.cpp.inc -gen-op-defs)
 
 corbel_library(CorbelDialects
+  graph/Elements.cpp
   graph/Folders.cpp
   graph/Graph.cpp
   graph/Verifiers.cpp

@@ -1,4 +1,5 @@
 corbel_library(CorbelConstants
+  BitStream.cpp
   Elements.cpp
   Elementwise.cpp
   Evaluate.cpp

@@ -56,6 +56,17 @@ template <typename Use> void withStorageType(Type type, Use use) {
   }
 }
 
+/// A float of 8 bits or fewer, or an integer of fewer, has a byte to itself here. Its code is in
+/// the low bits.
+bool isCoded(Type type) { return isMinifloat(type) || isPacked(type); }
+
+double decode(Type type, uint8_t byte) {
+  APInt code = APInt(8, byte).trunc(type.getIntOrFloatBitWidth());
+  if (auto real = dyn_cast<FloatType>(type))
+    return APFloat(real.getFloatSemantics(), code).convertToDouble();
+  return code.roundToDouble(!isUnsigned(type));
+}
+
 /// Truncates to 64 bits, signed or not. Out of their range, where C++ has no answer, it saturates.
 uint64_t truncate(double value) {
   if (value >= 0)
@@ -72,9 +83,25 @@ template <typename To, typename From> To convert(From value) {
     return To(value);
 }
 
+template <typename Number> uint8_t encode(Type type, Number value) {
+  if (auto real = dyn_cast<FloatType>(type))
+    return roundTo(real, double(value)).bitcastToAPInt().getZExtValue();
+  return convert<uint8_t>(value);
+}
+
 } // namespace
 
 template <typename Number> void load(Type type, Row row, MutableArrayRef<Number> values) {
+  if (isCoded(type)) {
+    std::array<std::optional<Number>, 256> decoded;
+    for (size_t i = 0; i < values.size(); ++i) {
+      auto byte = row.get<uint8_t>(i);
+      if (!decoded[byte])
+        decoded[byte] = convert<Number>(decode(type, byte));
+      values[i] = *decoded[byte];
+    }
+    return;
+  }
   withStorageType(type, [&]<typename Stored>(Stored) {
     for (size_t i = 0; i < values.size(); ++i)
       values[i] = convert<Number>(row.get<Stored>(i));
@@ -82,6 +109,11 @@ template <typename Number> void load(Type type, Row row, MutableArrayRef<Number>
 }
 
 template <typename Number> void store(Type type, Row row, ArrayRef<Number> values) {
+  if (isCoded(type)) {
+    for (size_t i = 0; i < values.size(); ++i)
+      row.set(i, encode(type, values[i]));
+    return;
+  }
   withStorageType(type, [&]<typename Stored>(Stored) {
     for (size_t i = 0; i < values.size(); ++i)
       row.set(i, convert<Stored>(values[i]));

@@ -3,6 +3,7 @@
 
 #include "compiler/constants/Evaluate.h"
 
+#include "compiler/constants/BitStream.h"
 #include "compiler/constants/Elements.h"
 #include "compiler/constants/Elementwise.h"
 #include "compiler/constants/IndexProgram.h"
@@ -95,24 +96,34 @@ Result withTotals(Value tensor, TypedAttr initial, function_ref<void(const Strid
   return result;
 }
 
+/// While they are being evaluated, packed elements have a byte each.
+Result unpacked(Value tensor, ArrayRef<char> stream) {
+  Result result = allocateLike(tensor);
+  if (result)
+    unpackCodes(stream, storedBits(result->element), {result->data, size_t(result->size())});
+  return result;
+}
+
 Result compute(ConstantOp op, Operands) {
   Strided result = Strided::rowMajor(elementTypeOf(op), sizesOf(op), nullptr);
-  int64_t stored = result.size();
+  int64_t size = op.getType().getNumBytes().offset();
   ArrayRef<char> bytes;
   if (auto resource = dyn_cast<DenseResourceElementsAttr>(op.getValue())) {
     bytes = resource.getData();
   } else if (auto dense = dyn_cast<DenseElementsAttr>(op.getValue())) {
     bytes = dense.getRawData();
+    if (dense.isSplat() && isPacked(result.element))
+      return unpacked(op, std::vector(size, bytes.front()));
     if (dense.isSplat()) {
       llvm::fill(result.strides, 0);
-      stored = 1;
+      size = bytesPerElement(result.element);
     }
   }
   // A dump may have left a blob out.
-  if (int64_t(bytes.size()) != stored * bytesPerElement(result.element))
+  if (int64_t(bytes.size()) != size)
     return std::nullopt;
   result.data = const_cast<char *>(bytes.data());
-  return result;
+  return isPacked(result.element) ? unpacked(op, bytes) : result;
 }
 
 Result compute(SplatOp op, Operands) { return uniform(op.getValue(), sizesOf(op)); }
@@ -127,6 +138,7 @@ Result compute(IotaOp op, Operands) {
 }
 
 Result compute(MapOp op, Operands inputs) {
+
   // Along an axis on which every operand repeats, so does the result.
   Sizes shape = sizesOf(op), distinct = shape, origin(shape.size(), 0);
   for (size_t axis : llvm::seq(shape.size()))
@@ -295,8 +307,8 @@ std::optional<Schedule> schedule(Value tensor, int64_t maxElements) {
       return op != nullptr;
     path.emplace_back(op, 0);
     // A stored constant is no intermediate: reading a part of a large one costs nothing.
-    return isEvaluable(op) &&
-           ((isa<ConstantOp>(op) && value != tensor) || fits(value, maxElements));
+    bool isReadInPlace = isa<ConstantOp>(op) && value != tensor && !isPacked(elementTypeOf(value));
+    return isEvaluable(op) && (isReadInPlace || fits(value, maxElements));
   };
   if (!enter(tensor))
     return std::nullopt;
@@ -359,6 +371,11 @@ std::optional<HostTensor> evaluate(Value tensor, int64_t maxElements) {
   if (!result)
     return std::nullopt;
   size_t bytes = result->size() * bytesPerElement(result->element);
+  if (isPacked(result->element)) {
+    auto stream = std::make_shared<std::vector<char>>(
+        packCodes({result->data, bytes}, storedBits(result->element)));
+    return HostTensor{typeOf(tensor), *stream, stream};
+  }
   return HostTensor{typeOf(tensor), {result->data, bytes}, result->owner};
 }
 

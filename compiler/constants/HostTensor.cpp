@@ -1,5 +1,6 @@
 // Reading a host tensor's elements, and putting it into the IR.
 
+#include "compiler/constants/BitStream.h"
 #include "compiler/constants/Elements.h"
 #include "compiler/constants/Evaluate.h"
 
@@ -17,7 +18,9 @@ constexpr size_t maxInlineBytes = 1024;
 template <typename Number> Number elementAt(const HostTensor &tensor, int64_t i) {
   Type element = tensor.type.getElementType();
   Number value{};
-  constants::Row row{const_cast<char *>(tensor.bytes.data()) + i * bytesPerElement(element), 0};
+  char code = isPacked(element) ? char(constants::codeAt(tensor.bytes, storedBits(element), i)) : 0;
+  const char *data = isPacked(element) ? &code : &tensor.bytes[i * bytesPerElement(element)];
+  constants::Row row{const_cast<char *>(data), 0};
   constants::load<Number>(element, row, value);
   return value;
 }
@@ -37,9 +40,7 @@ double HostTensor::floatAt(int64_t i) const { return elementAt<double>(*this, i)
 int64_t HostTensor::integerAt(int64_t i) const { return elementAt<int64_t>(*this, i); }
 
 Value createConstant(OpBuilder &builder, Location location, HostTensor tensor) {
-  Type element = tensor.type.getElementType();
-  auto stored = RankedTensorType::get(*tensor.type.getStaticShape(),
-                                      element.isInteger(1) ? builder.getI8Type() : element);
+  RankedTensorType stored = graph::attributeTypeOf(tensor.type);
   ElementsAttr value;
   if (tensor.bytes.size() <= maxInlineBytes) {
     value = DenseElementsAttr::getFromRawBuffer(stored, tensor.bytes);

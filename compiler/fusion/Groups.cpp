@@ -69,7 +69,8 @@ public:
       if (op.getNumResults() != 1 || isStep(&op) || weights.contains(op.getResult(0)))
         continue;
       SmallVector<Demand, 2> wanted = demands.lookup(op.getResult(0));
-      bool isStored = targets.contains(op.getResult(0)) || llvm::any_of(op.getUsers(), needsStoredOperands);
+      bool isStored =
+          targets.contains(op.getResult(0)) || llvm::any_of(op.getUsers(), needsStoredOperands);
       bool joins =
           fuse && (isFree(&op) ? llvm::all_of(wanted, [&](Demand d) { return hasRoom(&op, d); })
                                : !isStored && wanted.size() == 1 && canJoin(&op, wanted[0]));
@@ -98,8 +99,11 @@ private:
     // A scatter and a sort work on their result in memory, so nothing can follow them.
     if (!hasRoom(op, demand) || isa<PackOp, ScatterOp, SortOp>(op))
       return false;
+    // An anchor's tiles would share the bytes of a packed result.
     if (isAnchor(op))
-      return demand.access == Access::Aligned && llvm::none_of(groups[demand.group], isAnchor);
+      return demand.access == Access::Aligned &&
+             !isPacked(elementTypeOf(groups[demand.group].front()->getResult(0))) &&
+             llvm::none_of(groups[demand.group], isAnchor);
     if (isa<ConcatOp>(op) && op->getNumOperands() > maxFusedConcatInputs)
       return false;
     return demand.access != Access::Repeated;

@@ -13,7 +13,7 @@ namespace corbel::importer {
 static TypedAttr firstElementOf(const HostTensor &tensor) {
   Type type = tensor.type.getElementType();
   if (isa<FloatType>(type))
-    return FloatAttr::get(type, tensor.floatAt(0));
+    return numberOf(type, tensor.floatAt(0));
   return IntegerAttr::get(type, APInt(64, tensor.integerAt(0)).trunc(type.getIntOrFloatBitWidth()));
 }
 

@@ -35,6 +35,7 @@ corbel_library(CorbelImport
   operators/Activations.cpp
   operators/Arithmetic.cpp
   operators/Attention.cpp
+  operators/Casts.cpp
   operators/ControlFlow.cpp
   operators/Convolutions.cpp
   operators/Einsum.cpp

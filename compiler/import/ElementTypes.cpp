@@ -12,55 +12,23 @@ using namespace mlir;
 
 namespace corbel::importer {
 
+static std::string spellingOf(int64_t dataType) {
+  return StringRef(onnx::TensorProto::DataType_Name(onnx::TensorProto::DataType(dataType))).lower();
+}
+
 Type elementType(MLIRContext *context, int64_t dataType) {
-  using Proto = onnx::TensorProto;
-  Builder types(context);
-  switch (dataType) {
-  case Proto::FLOAT:
-    return types.getF32Type();
-  case Proto::DOUBLE:
-    return types.getF64Type();
-  case Proto::FLOAT16:
-    return types.getF16Type();
-  case Proto::BFLOAT16:
-    return types.getBF16Type();
-  case Proto::STRING:
-    return graph::stringType(context);
-  case Proto::BOOL:
-    return types.getI1Type();
-  case Proto::INT8:
-    return types.getI8Type();
-  case Proto::INT16:
-    return types.getI16Type();
-  case Proto::INT32:
-    return types.getI32Type();
-  case Proto::INT64:
-    return types.getI64Type();
-  case Proto::UINT8:
-    return types.getIntegerType(8, /*isSigned=*/false);
-  case Proto::UINT16:
-    return types.getIntegerType(16, /*isSigned=*/false);
-  case Proto::UINT32:
-    return types.getIntegerType(32, /*isSigned=*/false);
-  case Proto::UINT64:
-    return types.getIntegerType(64, /*isSigned=*/false);
-  default:
-    check(dataType > 0 && dataType <= Proto::DataType_MAX, "{0} is not an element type", dataType);
-    fail("the element type {0} is not supported",
-         StringRef(Proto::DataType_Name(Proto::DataType(dataType))).lower());
-  }
+  check(dataType > 0 && dataType <= onnx::TensorProto::DataType_MAX, "{0} is not an element type",
+        dataType);
+  Type type = typeNumbered(context, dataType);
+  if (!type)
+    fail("the element type {0} is not supported", spellingOf(dataType));
+  return type;
 }
 
 std::string nameOf(Type type) {
-  if (type.isInteger(1))
-    return "bool";
-  if (graph::isString(type))
-    return "string";
-  const char *family = type.isUnsignedInteger() ? "uint"
-                       : type.isInteger()       ? "int"
-                       : type.isBF16()          ? "bfloat"
-                                                : "float";
-  return family + std::to_string(type.getIntOrFloatBitWidth());
+  if (type.isF32() || type.isF64())
+    return type.isF32() ? "float32" : "float64";
+  return spellingOf(numberOfType(type));
 }
 
 void checkSize(ShapeRef shape, Type type) {

@@ -2,6 +2,7 @@
 
 #include "compiler/import/StoredTensors.h"
 
+#include "compiler/constants/BitStream.h"
 #include "compiler/import/ElementTypes.h"
 #include "compiler/import/Error.h"
 #include "dialects/symbolic/Syntax.h"
@@ -30,6 +31,11 @@ template <typename Entries> ModelFile::Bytes narrow(const Entries &entries, int6
   return {*bytes, bytes};
 }
 
+ModelFile::Bytes packed(ArrayRef<char> codes, Type type) {
+  auto stream = std::make_shared<std::vector<char>>(constants::packCodes(codes, storedBits(type)));
+  return {*stream, stream};
+}
+
 ModelFile::Bytes readTypedField(const onnx::TensorProto &proto, Type type) {
   int64_t width = bytesPerElement(type);
   if (type.isF32())
@@ -40,7 +46,9 @@ ModelFile::Bytes readTypedField(const onnx::TensorProto &proto, Type type) {
     return narrow(proto.int64_data(), width);
   if (type.isUnsignedInteger() && width >= 4)
     return narrow(proto.uint64_data(), width);
-  return narrow(proto.int32_data(), width);
+  // An entry is a byte of packed elements, unless those straddle bytes.
+  ModelFile::Bytes entries = narrow(proto.int32_data(), width);
+  return isPacked(type) && 8 % storedBits(type) != 0 ? packed(entries.data, type) : entries;
 }
 
 HostTensor readDense(MLIRContext *context, ModelFile &file, const onnx::TensorProto &proto) {
@@ -57,7 +65,7 @@ HostTensor readDense(MLIRContext *context, ModelFile &file, const onnx::TensorPr
 
 HostTensor readSparse(MLIRContext *context, ModelFile &file, const onnx::SparseTensorProto &proto) {
   graph::TensorType type = typeOf(context, proto, proto.values().data_type());
-  check(type.getNumBytes().offset() <= maxSparseBytes,
+  check(type.getNumElements().offset() * bytesPerElement(type.getElementType()) <= maxSparseBytes,
         "it is too large; the limit for a sparse tensor is {0}",
         runtime::formatBytes(maxSparseBytes));
   HostTensor values = readDense(context, file, proto.values());
@@ -69,8 +77,9 @@ HostTensor readSparse(MLIRContext *context, ModelFile &file, const onnx::SparseT
             indices.size() == values.size() * int64_t(extents.size()),
         "its indices do not match its values");
 
-  int64_t width = bytesPerElement(type.getElementType()), next = 0;
-  auto bytes = std::make_shared<std::vector<char>>(type.getNumBytes().offset());
+  Type element = type.getElementType();
+  int64_t width = bytesPerElement(element), next = 0;
+  auto bytes = std::make_shared<std::vector<char>>(type.getNumElements().offset() * width);
   for (int64_t position : llvm::seq(values.size())) {
     int64_t offset = 0;
     for (Expr extent : extents) {
@@ -78,9 +87,14 @@ HostTensor readSparse(MLIRContext *context, ModelFile &file, const onnx::SparseT
       check(index >= 0 && index < extent.offset(), "its index {0} is out of range", index);
       offset = offset * extent.offset() + index;
     }
-    std::memcpy(bytes->data() + offset * width, &values.bytes[position * width], width);
+    if (isPacked(element))
+      (*bytes)[offset] = char(constants::codeAt(values.bytes, storedBits(element), position));
+    else
+      std::memcpy(bytes->data() + offset * width, &values.bytes[position * width], width);
   }
-  return {type, *bytes, bytes};
+  ModelFile::Bytes dense =
+      isPacked(element) ? packed(*bytes, element) : ModelFile::Bytes{*bytes, bytes};
+  return {type, dense.data, dense.owner};
 }
 
 HostTensor namingErrors(StringRef name, function_ref<HostTensor()> read) {

@@ -75,8 +75,14 @@ Tensor Tensor::cast(Type type) const {
   return owner->make<MapOp>(typeOf(handle).with(type), MapKind::Cast, ValueRange{handle});
 }
 
+Tensor Tensor::bitcast(Type type) const {
+  if (storedBits(type) != storedBits(this->type()))
+    fail("{0} and {1} differ in size", nameOf(this->type()), nameOf(type));
+  return owner->make<MapOp>(typeOf(handle).with(type), MapKind::Bitcast, ValueRange{handle});
+}
+
 Tensor Tensor::widen() const {
-  return type().isF16() || type().isBF16() ? cast(owner->getF32Type()) : *this;
+  return isFloat() && storedBits(type()) < 32 ? cast(owner->getF32Type()) : *this;
 }
 
 Tensor Tensor::real() const {

@@ -46,7 +46,9 @@ public:
   Tensor scalar() const { return conformTo(Shape(rank(), 1)).reshape({}); }
 
   Tensor cast(mlir::Type type) const;
-  /// A 16-bit float as float32, so that a formula of several steps rounds only once.
+  /// The same bits, read as a type of their size.
+  Tensor bitcast(mlir::Type type) const;
+  /// A narrow float as float32, so that a formula of several steps rounds only once.
   Tensor widen() const;
   /// The same, and an integer as a float that holds it, as far as one can.
   Tensor real() const;
@@ -129,6 +131,8 @@ inline Tensor operator%(Operand a, Operand b) { return map(graph::MapKind::Rem, 
 inline Tensor operator&(Operand a, Operand b) { return map(graph::MapKind::And, {a, b}); }
 inline Tensor operator|(Operand a, Operand b) { return map(graph::MapKind::Or, {a, b}); }
 inline Tensor operator^(Operand a, Operand b) { return map(graph::MapKind::Xor, {a, b}); }
+inline Tensor operator<<(Operand a, Operand b) { return map(graph::MapKind::Shl, {a, b}); }
+inline Tensor operator>>(Operand a, Operand b) { return map(graph::MapKind::Shr, {a, b}); }
 inline Tensor operator<(Operand a, Operand b) { return map(graph::MapKind::Lt, {a, b}); }
 inline Tensor operator<=(Operand a, Operand b) { return map(graph::MapKind::Le, {a, b}); }
 inline Tensor operator>(Operand a, Operand b) { return b < a; }

@@ -11,15 +11,14 @@ constexpr int64_t halfRebias = int64_t(112) << 23;
 constexpr int64_t halfSign = 0x8000, halfInfinity = 0x7c00, halfNaN = 0x7e00;
 constexpr int64_t halfLeastNormal = 0x400, bfloat16NaN = 0x7fc0;
 
-/// Drops the low `count` bits, rounding halves to even.
+Number widenedBits(Number x) { return x.bits().to(x.getBuilder().getI32Type()); }
+
+} // namespace
+
 Number shiftRounding(Number bits, int count) {
   Number isOdd = (bits >> count) & 1;
   return (bits + isOdd + ((1 << (count - 1)) - 1)) >> count;
 }
-
-Number widenedBits(Number x) { return x.bits().to(x.getBuilder().getI32Type()); }
-
-} // namespace
 
 Number roundEven(Number x) {
   // From here up every float is whole, so adding this rounds.

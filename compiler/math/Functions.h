@@ -29,10 +29,16 @@ Number roundEven(Number x);
 Number floor(Number x);
 Number ceil(Number x);
 
+/// Drops the low `count` bits of an integer, rounding halves to even.
+Number shiftRounding(Number bits, int count);
+
 Number fromBFloat16(Number x);
 Number toBFloat16(Number x);
 Number fromHalf(Number x);
 Number toHalf(Number x);
+/// Between f32 and the code of a float of 8 bits or fewer, in a byte. Rounding takes f64 too.
+Number fromMinifloat(Number byte, mlir::FloatType type);
+Number toMinifloat(Number x, mlir::FloatType type);
 /// An f32 that rounds to each narrower type as the f64 `x` would.
 Number roundToOdd(Number x);
 

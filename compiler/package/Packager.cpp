@@ -5,7 +5,6 @@
 #include "compiler/constants/Evaluate.h"
 #include "compiler/fusion/Calls.h"
 #include "compiler/import/Import.h"
-#include "compiler/package/ElementTypes.h"
 #include "dialects/tile/Tile.h"
 
 #include <atomic>
@@ -60,7 +59,7 @@ void Packager::describe(ModuleOp module, plan::EntryOp entry) {
   auto declare = [&](artifact::TensorT &tensor, auto op) {
     graph::TensorType type = plan::tensorIn(op);
     tensor.name = op.getTensorName().str();
-    tensor.type = artifactType(type.getElementType());
+    tensor.type = artifact::ElementType(numberOfType(type.getElementType()));
     tensor.dims = shapes.add(type.getShape());
     tensor.role = convertRole(op.getRole());
   };

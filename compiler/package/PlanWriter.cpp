@@ -3,7 +3,6 @@
 #include "compiler/package/PlanWriter.h"
 
 #include "compiler/fusion/Calls.h"
-#include "compiler/package/ElementTypes.h"
 #include "dialects/tile/Tile.h"
 
 using namespace mlir;
@@ -82,7 +81,7 @@ void PlanWriter::addLaunch(plan::LaunchOp op) {
 void PlanWriter::addHost(plan::HostOp op) {
   auto describe = [&](artifact::OperandT &operand, Value buffer) {
     operand.buffer = numbers.at(buffer);
-    operand.type = artifactType(plan::tensorIn(buffer).getElementType());
+    operand.type = artifact::ElementType(numberOfType(plan::tensorIn(buffer).getElementType()));
     operand.dims = shapes.add(plan::tensorIn(buffer).getShape());
   };
   artifact::HostT host;

@@ -71,7 +71,9 @@ std::optional<Scaling> asScaling(Value tensor) {
 
 bool isAtLeastAsPrecise(Type type, Type other) {
   return isa<FloatType>(type) && isa<FloatType>(other) &&
-         (type == other || type.getIntOrFloatBitWidth() > other.getIntOrFloatBitWidth());
+         (type == other || (!isMinifloat(type) &&
+                            APFloat::isRepresentableBy(cast<FloatType>(other).getFloatSemantics(),
+                                                       cast<FloatType>(type).getFloatSemantics())));
 }
 
 Operation *soleUserOf(Value tensor) { return tensor.hasOneUse() ? *tensor.user_begin() : nullptr; }

@@ -1,5 +1,6 @@
 // Evaluates small constant operations. Large ones stay in the graph until they are packaged.
 
+#include "compiler/constants/BitStream.h"
 #include "compiler/constants/Evaluate.h"
 #include "compiler/simplify/Patterns.h"
 
@@ -47,10 +48,15 @@ struct FoldSmallOperation : RewritePattern {
 TypedAttr uniformValueOf(const HostTensor &tensor) {
   Type element = tensor.type.getElementType();
   int64_t bytes = bytesPerElement(element);
-  if (tensor.bytes.drop_front(bytes) != tensor.bytes.drop_back(bytes))
+  auto isLikeFirst = [&](int64_t i) {
+    return constants::codeAt(tensor.bytes, storedBits(element), i) ==
+           constants::codeAt(tensor.bytes, storedBits(element), 0);
+  };
+  if (isPacked(element) ? !llvm::all_of(llvm::seq(tensor.size()), isLikeFirst)
+                        : tensor.bytes.drop_front(bytes) != tensor.bytes.drop_back(bytes))
     return {};
   if (isa<FloatType>(element))
-    return FloatAttr::get(element, tensor.floatAt(0));
+    return numberOf(element, tensor.floatAt(0));
   return IntegerAttr::get(element,
                           APInt(64, tensor.integerAt(0)).trunc(element.getIntOrFloatBitWidth()));
 }

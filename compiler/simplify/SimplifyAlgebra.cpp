@@ -73,8 +73,8 @@ bool survives(Type from, Type to) {
   if (isa<FloatType>(from))
     return isAtLeastAsPrecise(to, from);
   auto real = dyn_cast<FloatType>(to);
-  return from.getIntOrFloatBitWidth() <=
-         (real ? real.getFPMantissaWidth() : to.getIntOrFloatBitWidth());
+  return !isMinifloat(to) && from.getIntOrFloatBitWidth() <=
+                                 (real ? real.getFPMantissaWidth() : to.getIntOrFloatBitWidth());
 }
 
 Value withoutIdentity(MapOp op) {

@@ -3,6 +3,7 @@
 #include "compiler/tiling/Elementwise.h"
 
 #include "compiler/Schedule.h"
+#include "compiler/math/Functions.h"
 
 using namespace mlir;
 
@@ -39,6 +40,15 @@ Value resizeInteger(tile::Builder &b, Value x, Type to, bool fromUnsigned) {
   if (fromUnsigned)
     return arith::ExtUIOp::create(b, like(x, to), x);
   return arith::ExtSIOp::create(b, like(x, to), x);
+}
+
+/// The low bits of each byte, extended as the packed integer `element` is.
+Value extendPacked(tile::Builder &b, Value bytes, Type element) {
+  int64_t bits = storedBits(element);
+  if (isUnsigned(element))
+    return arith::AndIOp::create(b, bytes, b.numberLike((1 << bits) - 1, bytes));
+  Value spare = b.numberLike(double(8 - bits), bytes);
+  return arith::ShRSIOp::create(b, arith::ShLIOp::create(b, bytes, spare), spare);
 }
 
 /// Minimum or maximum, keeping NaN. Against a number that is a compare and a select, which is one
@@ -186,13 +196,19 @@ Type storedType(Type element) {
 Value fromStored(tile::Builder &b, Value tile, Type element) {
   if (element.isInteger(1))
     return arith::CmpIOp::create(b, CmpIPredicate::ne, tile, b.numberLike(0, tile));
+  if (isMinifloat(element))
+    return expansion::fromMinifloat({b, tile}, cast<FloatType>(element)).getValue();
   if (isa<IntegerType>(element))
-    return tile;
+    return isPacked(element) ? extendPacked(b, tile, element) : tile;
   return resizeFloat(b, b.createOrFold<arith::BitcastOp>(like(tile, element), tile),
                      computedType(element));
 }
 
 Value toStored(tile::Builder &b, Value tile, Type element) {
+  if (isMinifloat(element))
+    return expansion::toMinifloat({b, tile}, cast<FloatType>(element)).getValue();
+  if (isPacked(element))
+    return arith::AndIOp::create(b, tile, b.numberLike((1 << storedBits(element)) - 1, tile));
   if (isa<IntegerType>(element))
     return resizeInteger(b, tile, storedType(element), true);
   return b.createOrFold<arith::BitcastOp>(like(tile, storedType(element)),
@@ -203,7 +219,8 @@ Value emitNumber(tile::Builder &b, TypedAttr value, const tile::Sizes &sizes) {
   Type type = computedType(value.getType());
   if (auto number = dyn_cast<FloatAttr>(value))
     return b.number(number.getValueAsDouble(), type, sizes);
-  return b.constant(IntegerAttr::get(type, cast<IntegerAttr>(value).getValue()), sizes);
+  APSInt number(cast<IntegerAttr>(value).getValue(), isUnsigned(value.getType()));
+  return b.constant(IntegerAttr::get(type, number.extOrTrunc(type.getIntOrFloatBitWidth())), sizes);
 }
 
 Value emitMap(tile::Builder &b, MapKind kind, Type element, ValueRange operands) {
@@ -223,8 +240,12 @@ Value emitCast(tile::Builder &b, Value tile, Type from, Type to) {
       tile = isUnsigned(from) ? arith::UIToFPOp::create(b, like(tile, computed), tile).getResult()
                               : arith::SIToFPOp::create(b, like(tile, computed), tile).getResult();
     // A narrow float is computed in f32, but a cast to it must still round.
+    if (isMinifloat(to))
+      return fromStored(b, toStored(b, tile, to), to);
     return resizeFloat(b, resizeFloat(b, tile, to), computed);
   }
+  if (isPacked(to))
+    return extendPacked(b, emitCast(b, tile, from, computed), to);
   if (isa<IntegerType>(from))
     return resizeInteger(b, tile, computed, isUnsigned(from));
   if (to.isUnsignedInteger(64))
@@ -232,11 +253,6 @@ Value emitCast(tile::Builder &b, Value tile, Type from, Type to) {
   // Through a wider signed integer, so that what does not fit wraps as it does in C.
   Type wide = b.getIntegerType(to.isUnsignedInteger(32) || to.isInteger(64) ? 64 : 32);
   return resizeInteger(b, arith::FPToSIOp::create(b, like(tile, wide), tile), computed, false);
-}
-
-Value emitBitcast(tile::Builder &b, Value tile, Type from, Type to) {
-  Value bits = toStored(b, tile, from);
-  return fromStored(b, b.createOrFold<arith::BitcastOp>(like(tile, storedType(to)), bits), to);
 }
 
 Value emitQuickMax(tile::Builder &b, Value first, Value second) {

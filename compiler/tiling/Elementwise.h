@@ -7,10 +7,11 @@
 namespace corbel {
 
 /// The element type of a buffer that holds `element`: signless, a byte for a boolean, and its bits
-/// for a narrow float, which a target may not even be able to move.
+/// for a narrow float, which a target may not even be able to move. Packed elements share bytes.
 mlir::Type storedType(mlir::Type element);
 
-/// Between a tile as it is stored and as it is computed; see `computedType`.
+/// Between a tile as it is stored and as it is computed; see `computedType`. Here a packed element
+/// has a byte to itself, whose higher bits are zero.
 mlir::Value fromStored(tile::Builder &b, mlir::Value tile, mlir::Type element);
 mlir::Value toStored(tile::Builder &b, mlir::Value tile, mlir::Type element);
 
@@ -21,7 +22,6 @@ mlir::Value emitNumber(tile::Builder &b, mlir::TypedAttr value, const tile::Size
 mlir::Value emitMap(tile::Builder &b, graph::MapKind kind, mlir::Type element,
                     mlir::ValueRange operands);
 mlir::Value emitCast(tile::Builder &b, mlir::Value tile, mlir::Type from, mlir::Type to);
-mlir::Value emitBitcast(tile::Builder &b, mlir::Value tile, mlir::Type from, mlir::Type to);
 
 /// `first` if it is larger, else `second`: one instruction, for where a NaN in `first` may be lost.
 mlir::Value emitQuickMax(tile::Builder &b, mlir::Value first, mlir::Value second);

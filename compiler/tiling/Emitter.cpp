@@ -48,8 +48,8 @@ Value Emitter::emit(Value tensor, IndexRef index, const Site &site) {
 }
 
 Value Emitter::compute(Value tensor, IndexRef index, const Site &site) {
-  if (std::optional<Address> address = addressOf(tensor))
-    return fromStored(b, load(*address, index, site), elementTypeOf(tensor));
+  if (addressOf(tensor))
+    return fromStored(b, emitStored(tensor, index, site), elementTypeOf(tensor));
   return TypeSwitch<Operation *, Value>(tensor.getDefiningOp())
       .Case([&](SplatOp op) { return emitNumber(b, op.getValue(), site.sizes); })
       .Case([&](IotaOp op) {
@@ -60,6 +60,34 @@ Value Emitter::compute(Value tensor, IndexRef index, const Site &site) {
       .Case([&](PackOp op) { return emit(op.getSource(), index, site); })
       .Case<MapOp, PadOp, ConcatOp, GatherOp>([&](auto op) { return emitOp(op, index, site); })
       .Default([&](Operation *op) { return emitPlainAnchor(b, *this, op, index, site); });
+}
+
+/// The tile's bits. Those that come straight from a buffer are untouched, even in a NaN.
+Value Emitter::emitStored(Value tensor, IndexRef index, const Site &site) {
+  Type element = elementTypeOf(tensor);
+  std::optional<Address> address = addressOf(tensor);
+  if (!address)
+    return toStored(b, emit(tensor, index, site), element);
+  return isPacked(element) ? loadPacked(*address, element, index, site)
+                           : load(*address, index, site);
+}
+
+Value Emitter::loadPacked(const Address &address, Type element, IndexRef index, const Site &site) {
+  int64_t bits = storedBits(element), count = elementsPerGroup(element);
+  Type word = tile::typeOf(site.sizes, b.getI32Type());
+  Expr offset = recombine(address.offset.at(index)), bit = mod(offset, count) * bits;
+  Expr first = floorDiv(offset, count) * (count * bits / 8) + floorDiv(bit, 8), shift = mod(bit, 8);
+  Address bytes{address.buffer, Expr::index(0), ceilDiv(address.size * bits, 8)};
+  Value code = arith::ExtUIOp::create(b, word, load(bytes, first, site));
+  if (8 % bits != 0) {
+    Value next =
+        arith::ExtUIOp::create(b, word, load(bytes, first + 1, site.guardedBy(shift + bits - 9)));
+    code = arith::OrIOp::create(b, code, arith::ShLIOp::create(b, next, b.numberLike(8, next)));
+  }
+  code = arith::ShRUIOp::create(b, code,
+                                arith::IndexCastOp::create(b, word, b.index(shift, site.sizes)));
+  code = arith::AndIOp::create(b, code, b.numberLike((1 << bits) - 1, code));
+  return arith::TruncIOp::create(b, tile::typeOf(site.sizes, b.getI8Type()), code);
 }
 
 Value Emitter::load(const Address &address, IndexRef index, const Site &site) {
@@ -83,13 +111,17 @@ Value Emitter::load(const Address &address, IndexRef index, const Site &site) {
 }
 
 Value Emitter::emitOp(MapOp op, IndexRef index, const Site &site) {
+  if (op.getKind() == MapKind::Bitcast) {
+    Type stored = tile::typeOf(site.sizes, storedType(elementTypeOf(op)));
+    Value bits = emitStored(op.getInputs()[0], index, site);
+    return fromStored(b, b.createOrFold<arith::BitcastOp>(stored, bits), elementTypeOf(op));
+  }
   auto operands =
       llvm::map_to_vector(op.getInputs(), [&](Value input) { return emit(input, index, site); });
   Type element = elementTypeOf(op.getInputs().back());
   if (op.getKind() == MapKind::Cast)
     return emitCast(b, operands[0], element, elementTypeOf(op));
-  if (op.getKind() == MapKind::Bitcast)
-    return emitBitcast(b, operands[0], element, elementTypeOf(op));
+
   return emitMap(b, op.getKind(), element, operands);
 }
 

@@ -55,7 +55,10 @@ public:
 
 private:
   mlir::Value compute(mlir::Value tensor, IndexRef index, const Site &site);
+  mlir::Value emitStored(mlir::Value tensor, IndexRef index, const Site &site);
   mlir::Value load(const Address &address, IndexRef index, const Site &site);
+  mlir::Value loadPacked(const Address &address, mlir::Type element, IndexRef index,
+                         const Site &site);
   mlir::Value emitWithin(mlir::Value source, IndexRef index, IndexRef inside, const Site &site,
                          mlir::Value otherwise);
   mlir::Value emitOp(graph::MapOp op, IndexRef index, const Site &site);

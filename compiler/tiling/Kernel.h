@@ -97,6 +97,8 @@ private:
 
 /// Each tile of the result is computed on its own. Any anchor must have a plain form.
 void tilePointwise(Kernel &kernel, bool plain);
+/// A result of fewer than 8 bits an element.
+void tilePacked(Kernel &kernel);
 /// Reductions, softmax and norms.
 void tileSweeps(Kernel &kernel);
 void tileScan(Kernel &kernel);

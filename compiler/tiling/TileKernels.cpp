@@ -68,7 +68,9 @@ DictionaryAttr describe(Builder &b, const Schedule &s) {
 
 void emitBody(Kernel &kernel, bool plain) {
   Operation *anchor = kernel.anchor;
-  if (isa_and_nonnull<AttentionOp>(anchor))
+  if (isPacked(elementTypeOf(kernel.core)))
+    tilePacked(kernel);
+  else if (isa_and_nonnull<AttentionOp>(anchor))
     tileAttention(kernel);
   else if (isa_and_nonnull<ScanOp>(anchor))
     tileScan(kernel);

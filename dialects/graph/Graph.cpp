@@ -109,6 +109,11 @@ void GraphDialect::initialize() {
       >();
 }
 
+Expr TensorType::getNumBytes() const {
+  int64_t bits = storedBits(getElementType());
+  return bits < 8 ? ceilDiv(getNumElements() * bits, 8) : getNumElements() * (bits / 8);
+}
+
 std::optional<SmallVector<int64_t>> TensorType::getStaticShape() const {
   if (!llvm::all_of(getShape(), [](Expr size) { return size.isConstant(); }))
     return std::nullopt;
@@ -172,6 +177,13 @@ void MatMulOp::build(OpBuilder &builder, OperationState &state, Value lhs, Value
   build(builder, state, typeOf(lhs).with(shape), lhs, rhs);
 }
 
+RankedTensorType attributeTypeOf(TensorType constant) {
+  Type element = constant.getElementType(), byte = IntegerType::get(constant.getContext(), 8);
+  if (isPacked(element))
+    return RankedTensorType::get(constant.getNumBytes().offset(), byte);
+  return RankedTensorType::get(*constant.getStaticShape(), element.isInteger(1) ? byte : element);
+}
+
 unsigned arityOf(MapKind kind) {
   if (kind == MapKind::Select)
     return 3;
@@ -196,8 +208,8 @@ TypedAttr identityOf(Combiner combiner, Type type) {
 }
 
 TypedAttr numberOf(Type type, double value) {
-  if (isa<FloatType>(type))
-    return FloatAttr::get(type, value);
+  if (auto real = dyn_cast<FloatType>(type))
+    return FloatAttr::get(type, roundTo(real, value));
   return IntegerAttr::get(type,
                           APInt(64, int64_t(value), true).trunc(type.getIntOrFloatBitWidth()));
 }

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "dialects/graph/Elements.h"
 #include "dialects/symbolic/IndexMap.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
@@ -14,6 +15,7 @@
 
 namespace corbel {
 
+/// Of an element on its own; a packed tensor is smaller than its elements.
 int64_t bytesPerElement(mlir::Type type);
 
 } // namespace corbel
@@ -46,6 +48,9 @@ inline TensorType typeOf(mlir::Value tensor) { return llvm::cast<TensorType>(ten
 inline ShapeRef shapeOf(mlir::Value tensor) { return typeOf(tensor).getShape(); }
 inline int64_t rankOf(mlir::Value tensor) { return typeOf(tensor).getRank(); }
 inline mlir::Type elementTypeOf(mlir::Value tensor) { return typeOf(tensor).getElementType(); }
+
+/// The type of the attribute that holds a constant, whose shape must be static.
+mlir::RankedTensorType attributeTypeOf(TensorType constant);
 
 unsigned arityOf(MapKind kind);
 inline bool isComparison(MapKind kind) { return kind >= MapKind::Eq && kind <= MapKind::Le; }

@@ -31,6 +31,7 @@ def Graph_Tensor : TypeDef<Graph_Dialect, "Tensor"> {
   let description = [{
     `!graph.tensor<[batch, past + seq, 768], f32>`. Signless integers are signed, and `i1` is a
     boolean that is stored in a byte. `si32` is the number of a string, which equal strings share.
+    Types of fewer than 8 bits are packed: see Elements.h.
   }];
   let parameters = (ins ArrayRefParameter<"::corbel::Expr">:$shape, "::mlir::Type":$elementType);
   let builders = [
@@ -44,7 +45,7 @@ def Graph_Tensor : TypeDef<Graph_Dialect, "Tensor"> {
     /// A negative axis counts from the end.
     Expr getSize(int64_t axis) const { return getShape()[axis < 0 ? axis + getRank() : axis]; }
     Expr getNumElements() const { return product(getShape()); }
-    Expr getNumBytes() const { return getNumElements() * bytesPerElement(getElementType()); }
+    Expr getNumBytes() const;
     /// The sizes, if all are numbers.
     std::optional<llvm::SmallVector<int64_t>> getStaticShape() const;
     TensorType with(ShapeRef shape) const { return get(shape, getElementType()); }

@@ -20,7 +20,8 @@ def Graph_ConstantOp : Graph_TensorOp<"constant"> {
   let summary = "Stored elements";
   let description = [{
     Large constants are `dense_resource` blobs that point into the mapped model file, at any
-    alignment, and are not read until they are packaged. Booleans are stored as `i8`.
+    alignment, and are not read until they are packaged. Booleans are stored as `i8`, and packed
+    types as a vector of their bytes.
 
         %0 = graph.constant dense<[1.0, 2.0]> : tensor<2xf32> -> <[2], f32>
   }];
@@ -60,7 +61,9 @@ def Graph_MapOp : Graph_TensorOp<"map"> {
     - Integer `div` truncates; dividing by zero gives 0, as does the remainder. Integers wrap.
     - A shift by the width or more shifts everything out. `shr` keeps a signed operand's sign.
     - `cast` to a boolean tests for non-zero; from a float to an integer it truncates, and the
-      result is unspecified out of range. `bitcast` reads the same bytes as another type.
+      result is unspecified out of range. Too large a value becomes infinity, or NaN in a float that
+      has none, or the largest in one that has neither. A cast to E8M0 keeps the exponent.
+    - `bitcast` reads the same bits as another type of their size.
     - `pow`, like `sqrt` and the functions after it, takes floats.
 
         %2 = graph.map add %0, %1 : <[batch, 768], f32>
@@ -245,6 +248,11 @@ def Graph_WindowOp : Graph_TensorOp<"window"> {
 
 def Graph_MatMulOp : Graph_TensorOp<"matmul"> {
   let summary = "[batch..., M, K] × [batch..., K, N], or × [K, N] for every batch";
+  let description = [{
+    Here and in a convolution, integer operands may be narrower than the result, and are extended
+    to it. Unsigned bytes on the left and signed ones on the right are what processors multiply
+    fastest.
+  }];
   let arguments = (ins Graph_Tensor:$lhs, Graph_Tensor:$rhs);
   let builders = [OpBuilder<(ins "::mlir::Value":$lhs, "::mlir::Value":$rhs)>];
   let assemblyFormat = "$lhs `,` $rhs attr-dict `:` type($lhs) `,` type($rhs) `->` type($result)";

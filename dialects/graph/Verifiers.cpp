@@ -100,10 +100,7 @@ Shape withLast(ShapeRef batch, Expr rows, Expr columns) {
 } // namespace
 
 LogicalResult ConstantOp::verify() {
-  Type element = getType().getElementType();
-  Type stored = element.isInteger(1) ? IntegerType::get(getContext(), 8) : element;
-  std::optional<SmallVector<int64_t>> shape = getType().getStaticShape();
-  if (!shape || getValue().getType() != RankedTensorType::get(*shape, stored))
+  if (!getType().getStaticShape() || getValue().getType() != attributeTypeOf(getType()))
     return emitOpError() << "cannot hold " << getValue().getType() << " in " << getType();
   return success();
 }
@@ -133,7 +130,7 @@ LogicalResult MapOp::verify() {
   if (isFloat && kind >= MapKind::And && kind <= MapKind::Shr)
     return emitOpError() << stringifyMapKind(kind) << " needs integers";
   if (kind == MapKind::Bitcast &&
-      bytesPerElement(type.getElementType()) != bytesPerElement(getType().getElementType()))
+      storedBits(type.getElementType()) != storedBits(getType().getElementType()))
     return emitOpError("bitcast needs types of one size");
   if (kind == MapKind::Cast || kind == MapKind::Bitcast)
     type = type.with(getType().getElementType());

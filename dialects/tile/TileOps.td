@@ -110,6 +110,10 @@ def Tile_PrefetchOp : Tile_Op<"prefetch"> {
 
 def Tile_DotOp : Tile_Op<"dot", [Pure, AllTypesMatch<["accumulator", "result"]>]> {
   let summary = "accumulator + lhs × rhs";
+  let description = [{
+    All three have one element type, or else `lhs` is unsigned bytes, `rhs` signed bytes and the
+    accumulator `i32`.
+  }];
   let arguments = (ins Tile_Tile:$lhs, Tile_Tile:$rhs, Tile_Tile:$accumulator);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = [{

@@ -1,6 +1,7 @@
 // Elementwise arithmetic, logic, comparisons and casts.
 
 #include "compiler/import/Registry.h"
+#include "compiler/import/operators/Casts.h"
 
 namespace corbel::importer {
 namespace {
@@ -142,9 +143,10 @@ void addArithmetic(Registry &registry) {
                [](Node &node) { return where(node.input(0), node.input(1), node.input(2)); });
 
   registry.add("Identity", 1, [](Node &node) { return node.input(0); });
-  
-  registry.add("Cast", 6, [](Node &node) { return node.input(0).cast(node.type("to")); });
-  registry.add("CastLike", 15, [](Node &node) { return node.input(0).cast(node.input(1).type()); });
+  registry.add("Cast", 6, [](Node &node) { return convert(node, node.input(0), node.type("to")); });
+  registry.add("CastLike", 15,
+               [](Node &node) { return convert(node, node.input(0), node.input(1).type()); });
+  registry.add("BitCast", 26, [](Node &node) { return node.input(0).bitcast(node.type("to")); });
 }
 
 } // namespace corbel::importer
