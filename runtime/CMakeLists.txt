@@ -20,6 +20,7 @@ add_custom_command(
 add_library(CorbelArtifact STATIC
   ${schema_header}
   artifact/Format.cpp
+  artifact/Steps.cpp
   artifact/Validate.cpp
   platform/AtomicFile.cpp
   platform/Descriptor.cpp
@@ -44,14 +45,21 @@ add_library(CorbelStatic STATIC
   drivers/opencl/OpenCLDriver.cpp
   drivers/opencl/Program.cpp
   drivers/opencl/ProgramCache.cpp
-  executor/Binding.cpp
+  executor/Arena.cpp
   executor/DeviceChoice.cpp
   executor/DeviceMemory.cpp
+  executor/Inputs.cpp
+  executor/Interpreter.cpp
   executor/MemoryPlanner.cpp
   executor/Model.cpp
+  executor/Outline.cpp
+  executor/Outputs.cpp
   executor/Session.cpp
-  executor/ShapeProgram.cpp
+  executor/Shapes.cpp
   executor/Signature.cpp
+  executor/Variables.cpp
+  host/Function.cpp
+  host/StringTable.cpp
   platform/Memory.cpp
   platform/Process.cpp
   platform/Resources.cpp

@@ -6,6 +6,7 @@
 #include "runtime/support/Error.h"
 
 #include <algorithm>
+#include <cstring>
 
 using namespace corbel::runtime;
 
@@ -19,6 +20,9 @@ struct corbel_memory {
 
 struct corbel_session : Session {
   using Session::Session;
+
+  /// The tensors of a sequence that is being set, kept so that a repeat allocates nothing.
+  std::vector<corbel_tensor> sequence;
 };
 
 static thread_local const char *lastError = "";
@@ -54,8 +58,14 @@ template <typename T> static T &required(T *pointer, const char *name) {
 
 static const Model &unwrap(const corbel_model *model) { return *required(model, "model").shared; }
 
+/// The size of a struct in the first header that had it.
+template <typename Struct> static constexpr size_t oldestSize = sizeof(Struct);
+template <> constexpr size_t oldestSize<corbel_tensor_info> = offsetof(corbel_tensor_info, flags);
+template <>
+constexpr size_t oldestSize<corbel_profile_entry> = offsetof(corbel_profile_entry, calls);
+
 template <typename Struct> static void checkStructSize(const Struct *value, const char *name) {
-  if (required(value, name).struct_size < sizeof(Struct))
+  if (required(value, name).struct_size < oldestSize<Struct>)
     throw Error(CORBEL_ERROR_ARGUMENT, "set `", name, "->struct_size` to the size of the struct");
 }
 
@@ -72,7 +82,7 @@ template <typename Struct> static Struct readStruct(const Struct *value, const c
 template <typename Struct> static void writeStruct(Struct *result, const char *name, Struct value) {
   checkStructSize(result, name);
   value.struct_size = result->struct_size;
-  *result = value;
+  std::memcpy(result, &value, std::min(sizeof(value), value.struct_size));
 }
 
 template <typename Options> static Options readOptions(const Options *given, uint64_t knownFlags) {
@@ -94,13 +104,17 @@ static corbel_tensor_info describe(const Port &port) {
           .type = port.type(),
           .rank = port.dims.size(),
           .dims = port.dims.data(),
-          .dim_names = port.dimNamePointers.data()};
+          .dim_names = port.dimNamePointers.data(),
+          .flags = (port.isSequence() ? CORBEL_VALUE_SEQUENCE : 0) |
+                   (port.isOptional() ? CORBEL_VALUE_OPTIONAL : 0)};
 }
 
 const char *corbel_version() { return CORBEL_VERSION; }
 const char *corbel_last_error() { return lastError; }
 const char *corbel_type_name(corbel_type type) { return typeInfo(type).name; }
-size_t corbel_type_bits(corbel_type type) { return typeInfo(type).bits; }
+size_t corbel_type_bits(corbel_type type) {
+  return type == CORBEL_STRING ? 0 : typeInfo(type).bits;
+}
 
 size_t corbel_device_count() {
   size_t count = 0;
@@ -208,12 +222,29 @@ size_t corbel_session_thread_count(const corbel_session *session) {
 corbel_status corbel_session_set_input(corbel_session *session, size_t index,
                                        const corbel_tensor *tensor) {
   return guarded(
-      [&] { required(session, "session").setInput(index, readStruct(tensor, "tensor")); });
+      [&] { required(session, "session").inputs().set(index, readStruct(tensor, "tensor")); });
+}
+
+corbel_status corbel_session_set_input_sequence(corbel_session *session, size_t index,
+                                                const corbel_tensor *tensors, size_t count) {
+  return guarded([&] {
+    std::vector<corbel_tensor> &sequence = required(session, "session").sequence;
+    sequence.clear();
+    // The caller's structs may be larger than ours.
+    for (const auto *next = reinterpret_cast<const std::byte *>(tensors); sequence.size() < count;
+         next += tensors->struct_size)
+      sequence.push_back(readStruct(reinterpret_cast<const corbel_tensor *>(next), "tensors"));
+    session->inputs().setSequence(index, sequence);
+  });
+}
+
+corbel_status corbel_session_set_input_none(corbel_session *session, size_t index) {
+  return guarded([&] { required(session, "session").inputs().setNone(index); });
 }
 
 corbel_status corbel_session_set_output_buffer(corbel_session *session, size_t index, void *data,
                                                size_t capacity) {
-  return guarded([&] { required(session, "session").setOutputBuffer(index, data, capacity); });
+  return guarded([&] { required(session, "session").outputs().setBuffer(index, data, capacity); });
 }
 
 corbel_status corbel_session_prepare(corbel_session *session) {
@@ -227,7 +258,20 @@ corbel_status corbel_session_run(corbel_session *session) {
 corbel_status corbel_session_get_output(const corbel_session *session, size_t index,
                                         corbel_tensor *tensor) {
   return guarded(
-      [&] { writeStruct(tensor, "tensor", required(session, "session").output(index)); });
+      [&] { writeStruct(tensor, "tensor", required(session, "session").outputs().get(index)); });
+}
+
+corbel_status corbel_session_get_output_info(const corbel_session *session, size_t index,
+                                             corbel_value_info *info) {
+  return guarded(
+      [&] { writeStruct(info, "info", required(session, "session").outputs().describe(index)); });
+}
+
+corbel_status corbel_session_get_output_element(const corbel_session *session, size_t index,
+                                                size_t position, corbel_tensor *tensor) {
+  return guarded([&] {
+    writeStruct(tensor, "tensor", required(session, "session").outputs().element(index, position));
+  });
 }
 
 size_t corbel_session_profile_count(const corbel_session *session) {
@@ -268,13 +312,14 @@ corbel_status corbel_session_set_input_memory(corbel_session *session, size_t in
                                               const corbel_memory *memory) {
   return guarded([&] {
     required(session, "session")
-        .setInput(index, readStruct(tensor, "tensor"), required(memory, "memory").shared);
+        .inputs()
+        .set(index, readStruct(tensor, "tensor"), required(memory, "memory").shared);
   });
 }
 
 corbel_status corbel_session_set_output_memory(corbel_session *session, size_t index,
                                                corbel_memory *memory) {
   return guarded([&] {
-    required(session, "session").setOutputMemory(index, memory ? memory->shared : nullptr);
+    required(session, "session").outputs().setMemory(index, memory ? memory->shared : nullptr);
   });
 }

@@ -17,7 +17,7 @@ namespace corbel::artifact {
 inline constexpr std::array<char, 8> magic = {'\x89', 'C', 'O', 'R', 'B', 'E', 'L', '\n'};
 
 /// Raised when an older runtime would run a new artifact wrongly.
-inline constexpr uint32_t formatVersion = 1;
+inline constexpr uint32_t formatVersion = 2;
 
 /// Sections and the table start on a page, so that a driver can map or pin each by itself.
 inline constexpr uint64_t sectionAlignment = 4096;

@@ -2,6 +2,7 @@
 
 #include "runtime/artifact/Validate.h"
 
+#include "runtime/artifact/Steps.h"
 #include "runtime/support/Alignment.h"
 #include "runtime/support/Error.h"
 
@@ -53,30 +54,65 @@ static void validateShapeProgram(const EntryPointT &entry) {
   }
 }
 
-static void validateTensor(const TensorT &tensor, const EntryPointT &entry) {
-  require(tensor.type > ElementType::Undefined && tensor.type <= ElementType::MAX,
-          "an element type is unknown");
-  for (uint32_t dim : tensor.dims) {
+template <typename T> static bool areDistinct(std::vector<T> items) {
+  std::ranges::sort(items);
+  return std::ranges::adjacent_find(items) == items.end();
+}
+
+static void validateType(ElementType type, std::span<const uint32_t> dims,
+                         const EntryPointT &entry) {
+  require(type > ElementType::Undefined && type <= ElementType::MAX, "an element type is unknown");
+  for (uint32_t dim : dims) {
     requireValue(dim, entry);
     const ShapeValue &value = entry.shapeProgram[dim];
     require(value.op() != ShapeOp::Constant || value.immediate() >= 0, "a dimension is negative");
   }
 }
 
+static void validatePorts(const std::vector<std::unique_ptr<TensorT>> &tensors,
+                          const EntryPointT &entry) {
+  for (const auto &tensor : tensors)
+    validateType(tensor->type, tensor->dims, entry);
+  for (size_t next = 0; next < tensors.size();) {
+    const std::string &name = tensors[next]->name;
+    auto take = [&](Role role) {
+      bool isNext =
+          next < tensors.size() && tensors[next]->role == role && tensors[next]->name == name;
+      return isNext ? tensors[next++].get() : nullptr;
+    };
+    if (const TensorT *presence = take(Role::Presence))
+      require(presence->type == ElementType::Bool && presence->dims.empty(),
+              "an optional's presence is not one bool");
+    if (take(Role::Whole))
+      continue;
+    const TensorT *elements = take(Role::Elements);
+    const TensorT *layout = take(Role::Layout);
+    require(elements && layout, "the tensors of an input or output do not make one value");
+    auto isRow = [](const ShapeValue &width) {
+      return width.op() == ShapeOp::Constant &&
+             width.immediate() == sizeof(SequenceEntry) / sizeof(int64_t);
+    };
+    require(elements->dims.size() == 1 && layout->type == ElementType::Int64 &&
+                layout->dims.size() == 2 && isRow(entry.shapeProgram[layout->dims[1]]),
+            "a sequence's tensors have the wrong types");
+  }
+}
+
 static void validateEntryPoint(const EntryPointT &entry) {
   validateShapeProgram(entry);
-  std::vector<bool> bound(entry.symbols.size());
-  for (const auto &input : entry.inputs) {
-    validateTensor(*input, entry);
+  validatePorts(entry.inputs, entry);
+  validatePorts(entry.outputs, entry);
+  std::vector<bool> isLate = findLateValues(entry);
+  for (const auto &input : entry.inputs)
     for (uint32_t dim : input->dims)
-      if (entry.shapeProgram[dim].op() == ShapeOp::Symbol)
-        bound[entry.shapeProgram[dim].immediate()] = true;
-  }
-  require(std::ranges::count(bound, false) == 0, "a symbol is not a dimension of any input");
-  for (const auto &output : entry.outputs)
-    validateTensor(*output, entry);
-  for (const auto &requirement : entry.requirements)
+      require(!isLate[dim], "an input's shape uses a symbol that no input binds");
+  for (const auto &requirement : entry.requirements) {
     requireValue(requirement->value, entry);
+    require(!isLate[requirement->value], "a requirement uses a symbol that no input binds");
+  }
+  require(entry.strings.empty() || entry.strings.front().empty(), "the first string is not empty");
+  require(areDistinct<std::string_view>({entry.strings.begin(), entry.strings.end()}),
+          "two strings are the same");
 }
 
 static void validateWeight(const Extent &extent, const std::vector<Section> &sections) {
@@ -107,26 +143,95 @@ static void validateBuffer(const BufferT &buffer, const EntryPointT &entry,
   require(false, "a buffer is of an unknown kind");
 }
 
+static void requireWritable(uint32_t buffer, const PlanT &plan) {
+  BufferKind kind = plan.buffers[buffer]->kind;
+  require(kind == BufferKind::Output || kind == BufferKind::Temporary,
+          "a step writes to an input or a weight");
+}
+
+static void validateMove(const MoveT &move, const PlanT &plan, const EntryPointT &entry) {
+  require(move.symbols.size() == move.values.size() &&
+              move.sources.size() == move.destinations.size(),
+          "a move's lists differ in length");
+  for (uint32_t value : move.values)
+    requireValue(value, entry);
+  for (const auto *buffers : {&move.sources, &move.destinations}) {
+    require(areDistinct(*buffers), "a move names a buffer twice");
+    for (uint32_t buffer : *buffers)
+      require(plan.buffers[buffer]->kind == BufferKind::Temporary, "only a temporary can move");
+  }
+}
+
+static void validateHost(const HostT &host, const PlanT &plan, const EntryPointT &entry) {
+  for (const auto &input : host.inputs)
+    validateType(input->type, input->dims, entry);
+  std::vector<std::optional<uint32_t>> dims;
+  for (const auto &output : host.outputs) {
+    validateType(output->type, output->dims, entry);
+    requireWritable(output->buffer, plan);
+    for (uint32_t dim : output->dims)
+      dims.push_back(asSymbol(entry, dim));
+  }
+  for (uint32_t symbol : host.symbols)
+    require(std::ranges::count(dims, symbol) != 0,
+            "a host function binds a symbol that is not a dimension of an output");
+}
+
 static void validateStep(const StepT &step, const PlanT &plan, const VariantT &variant,
                          const EntryPointT &entry) {
+  require(step.action.type != Action::NONE && step.action.type <= Action::MAX && step.action.value,
+          "a step is of an unknown kind");
+  forEachBuffer(step, [&](uint32_t buffer) { requireIndex(buffer, plan.buffers, "buffer"); });
   if (const LaunchT *launch = step.action.AsLaunch()) {
     requireIndex(launch->kernel, variant.kernels, "kernel");
-    for (uint32_t buffer : launch->buffers)
-      requireIndex(buffer, plan.buffers, "buffer");
     for (uint32_t value : launch->sizes)
       requireValue(value, entry);
     for (uint32_t value : {launch->grid, launch->flops, launch->bytes})
       requireValue(value, entry);
   } else if (const CopyT *copy = step.action.AsCopy()) {
-    requireIndex(copy->source, plan.buffers, "buffer");
-    requireIndex(copy->destination, plan.buffers, "buffer");
     requireValue(copy->bytes, entry);
-    BufferKind kind = plan.buffers[copy->destination]->kind;
-    require(kind == BufferKind::Output || kind == BufferKind::Temporary,
-            "a copy writes to an input or a weight");
-  } else {
-    require(false, "a step is of an unknown kind");
+    if (copy->offset >= 0)
+      requireIndex(copy->offset, entry.shapeProgram, "shape value");
+    requireWritable(copy->destination, plan);
+  } else if (const RequirementT *requirement = step.action.AsRequirement()) {
+    requireValue(requirement->value, entry);
+  } else if (const JumpT *jump = step.action.AsJump()) {
+    requireValue(jump->condition, entry);
+    require(jump->target <= plan.steps.size(), "a jump leaves the plan");
+  } else if (const MoveT *move = step.action.AsMove()) {
+    validateMove(*move, plan, entry);
+  } else if (const HostT *host = step.action.AsHost()) {
+    validateHost(*host, plan, entry);
   }
+}
+
+/// The lifetimes of temporaries rest on this: a loop is entered only at its first step.
+static void validateLoops(const PlanT &plan) {
+  std::vector<std::pair<size_t, size_t>> jumps;
+  for (size_t step = 0; step < plan.steps.size(); ++step)
+    if (const JumpT *jump = plan.steps[step]->action.AsJump())
+      jumps.emplace_back(step, jump->target);
+  for (auto [last, first] : jumps)
+    if (first <= last)
+      for (auto [from, to] : jumps)
+        require(to <= first || to > last || (from >= first && from <= last),
+                "a jump enters the middle of a loop");
+}
+
+/// Each symbol is bound by inputs or by steps, and not by both.
+static void validateSymbols(const ArtifactT &table, size_t entryIndex) {
+  const EntryPointT &entry = *table.entryPoints[entryIndex];
+  std::vector<bool> isInputSymbol = findInputSymbols(entry);
+  std::vector<bool> isBound = isInputSymbol;
+  for (const auto &variant : table.variants)
+    for (const auto &step : variant->plans[entryIndex]->steps)
+      for (uint32_t symbol : symbolsBoundBy(*step)) {
+        requireIndex(symbol, entry.symbols, "symbol");
+        require(!isInputSymbol[symbol], "a step binds the symbol of an input's dimension");
+        isBound[symbol] = true;
+      }
+  require(std::ranges::count(isBound, false) == 0,
+          "a symbol is not a dimension of any input, and no step binds it");
 }
 
 static void validateVariant(const VariantT &variant, const ArtifactT &table) {
@@ -145,6 +250,7 @@ static void validateVariant(const VariantT &variant, const ArtifactT &table) {
       validateBuffer(*buffer, entry, table);
     for (const auto &step : plan.steps)
       validateStep(*step, plan, variant, entry);
+    validateLoops(plan);
   }
 }
 
@@ -156,6 +262,8 @@ void validate(const ArtifactT &table, uint64_t tableOffset) {
   require(!table.variants.empty(), "there is no variant");
   for (const auto &variant : table.variants)
     validateVariant(*variant, table);
+  for (size_t entry = 0; entry < table.entryPoints.size(); ++entry)
+    validateSymbols(table, entry);
 }
 
 } // namespace corbel::artifact

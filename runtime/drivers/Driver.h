@@ -20,6 +20,7 @@ struct Address {
   void *base = nullptr;
   uint64_t offset = 0;
 
+  std::byte *onHost() const { return static_cast<std::byte *>(base) + offset; }
   bool operator==(const Address &) const = default;
 };
 
@@ -28,36 +29,39 @@ struct Command {
   enum class Kind : uint8_t { Launch, Copy };
 
   Kind kind;
+  /// Whether sharing it out among threads would cost more than it saves.
+  bool isSmall;
+  /// The step of the plan that its fault and its time count for.
+  uint32_t step;
   /// An index into the variant's kernels.
   uint32_t kernel;
   /// A copy has its source, then its destination.
   std::span<const Address> buffers;
   std::span<const int64_t> sizes;
-  /// The work items of a launch, or the bytes of a copy.
+  /// The work items of a launch, or the bytes of a copy. It is not zero.
   int64_t count;
 };
 
-/// A copy between the host and a device that has memory of its own. It is never empty.
+/// A copy between the host and a device. It is never empty.
 struct Transfer {
   std::span<std::byte> host;
   Address device;
 };
 
-/// One run of a plan, in order.
+/// A part of a run, in order.
 struct Work {
   std::span<const Transfer> uploads;
-  /// One for each step.
   std::span<const Command> commands;
   std::span<const Transfer> downloads;
 };
 
 struct Fault {
-  size_t command;
+  size_t step;
   /// What the kernel reported.
   int32_t code;
 };
 
-/// Device memory, aligned to `bufferAlignment`.
+/// Device memory, aligned to `bufferAlignment`. It may be destroyed while submitted work uses it.
 class Allocation {
 public:
   virtual ~Allocation() = default;
@@ -77,9 +81,12 @@ public:
   /// The host threads that compute, counting the caller's.
   virtual unsigned threadCount() const = 0;
 
-  /// Returns the first fault. Nothing is in flight when it returns or throws, and a repeat
-  /// allocates nothing. `seconds` receives each command's time if the queue profiles.
-  virtual std::optional<Fault> execute(const Work &work, std::span<double> seconds) = 0;
+  /// Starts work, to follow all that came before. Only the host memory of its transfers must last
+  /// until wait(). A fault is returned once, here or there. A repeat allocates nothing.
+  virtual std::optional<Fault> submit(const Work &work) = 0;
+
+  /// Nothing is in flight when it returns or throws.
+  virtual std::optional<Fault> wait() = 0;
 };
 
 /// Thread-safe. It may refer to the artifact that it was loaded from.
@@ -87,8 +94,9 @@ class Program {
 public:
   virtual ~Program() = default;
 
-  /// Zero threads asks for the default.
-  virtual std::unique_ptr<Queue> createQueue(unsigned threads, bool profile) const = 0;
+  /// Zero threads asks for the default. Unless `seconds` is empty, the queue adds each command's
+  /// time to its step's element, by the next wait().
+  virtual std::unique_ptr<Queue> createQueue(unsigned threads, std::span<double> seconds) const = 0;
 };
 
 /// What the executor must keep to on a device.

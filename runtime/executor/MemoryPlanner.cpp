@@ -24,7 +24,7 @@ constexpr size_t recentHoles = 4;
 /// buffer would spoil the hole for the next large one, and gains little from the cache.
 constexpr uint64_t maxHoleRatio = 16;
 
-class Block {
+class ArenaBlock {
 public:
   uint64_t size() const { return top; }
 
@@ -136,7 +136,7 @@ ArenaLayout planArena(std::span<const LiveBuffer> buffers, uint64_t maxBlockByte
   auto paddedSize = [&](size_t index) { return alignUp(buffers[index].bytes, bufferAlignment); };
   auto isOversized = [&](size_t index) { return paddedSize(index) > maxBlockBytes; };
 
-  std::vector<Block> blocks(1);
+  std::vector<ArenaBlock> blocks(1);
   auto allocate = [&](uint64_t bytes) -> ArenaLayout::Place {
     for (size_t block = 0;; ++block) {
       if (block == blocks.size())
@@ -157,7 +157,7 @@ ArenaLayout planArena(std::span<const LiveBuffer> buffers, uint64_t maxBlockByte
     layout.places[index] = allocate(paddedSize(index));
   }
 
-  for (const Block &block : blocks)
+  for (const ArenaBlock &block : blocks)
     layout.blockBytes.push_back(block.size());
   for (size_t index : births)
     if (isOversized(index)) {

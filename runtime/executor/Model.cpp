@@ -2,8 +2,10 @@
 
 #include "runtime/executor/Model.h"
 
+#include "runtime/artifact/Steps.h"
 #include "runtime/executor/DeviceChoice.h"
 #include "runtime/executor/MemoryPlanner.h"
+#include "runtime/host/Function.h"
 
 #include <map>
 
@@ -26,10 +28,16 @@ Model::Model(const std::string &path, std::optional<std::string_view> deviceName
     uploadWeights();
   for (const auto &step : plan().steps) {
     std::vector<const char *> &names = nodeNames.emplace_back();
-    if (const artifact::LaunchT *launch = step->action.AsLaunch())
-      for (const std::string &node : launch->nodes)
-        names.push_back(node.c_str());
+    for (const std::string &node : nodesOf(*step))
+      names.push_back(node.c_str());
+    if (const artifact::HostT *host = step->action.AsHost())
+      host::findFunction(host->function); // A missing one fails the load, not the first run.
   }
+  blocks = outline(signature.entry, plan());
+  for (uint32_t index = 0; index < plan().buffers.size(); ++index)
+    if (BufferKind kind = plan().buffers[index]->kind;
+        kind == BufferKind::Input || kind == BufferKind::Output)
+      portBuffers.push_back(index);
 }
 
 void Model::mapWeights() {

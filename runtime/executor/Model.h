@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/drivers/Driver.h"
+#include "runtime/executor/Outline.h"
 #include "runtime/executor/Signature.h"
 
 #include <string_view>
@@ -23,6 +24,9 @@ public:
   DeviceLimits limits;
   const artifact::VariantT *variant = nullptr;
   std::unique_ptr<Program> program;
+  std::vector<Block> blocks;
+  /// The buffers of the plan that are inputs or outputs.
+  std::vector<uint32_t> portBuffers;
   /// For each buffer of the plan; meaningful for the weights.
   std::vector<Address> weights;
   /// For each step, its ONNX nodes as C strings.

@@ -2,7 +2,8 @@
 
 #include "runtime/executor/Signature.h"
 
-#include "runtime/executor/ShapeProgram.h"
+#include "runtime/artifact/Steps.h"
+#include "runtime/executor/Shapes.h"
 #include "runtime/support/ElementType.h"
 #include "runtime/support/Error.h"
 
@@ -11,12 +12,21 @@
 namespace corbel::runtime {
 
 using artifact::EntryPointT;
+using artifact::Role;
 using artifact::ShapeOp;
 using artifact::ShapeValue;
-using artifact::TensorT;
 
-Port::Port(const char *role, const TensorT &tensor, const EntryPointT &entry)
-    : role(role), tensor(tensor) {
+static std::optional<size_t> take(Role role, const TensorList &tensors, size_t &next) {
+  if (next == tensors.size() || tensors[next]->role != role)
+    return std::nullopt;
+  return next++;
+}
+
+Port::Port(const char *role, const TensorList &tensors, size_t &next, const EntryPointT &entry)
+    : role(role), presence(take(Role::Presence, tensors, next)), position(next++),
+      layout(take(Role::Layout, tensors, next)), tensor(*tensors[position]) {
+  if (isSequence())
+    return;
   for (uint32_t dim : tensor.dims) {
     const ShapeValue &value = entry.shapeProgram[dim];
     dims.push_back(value.op() == ShapeOp::Constant ? value.immediate() : -1);
@@ -29,7 +39,10 @@ Port::Port(const char *role, const TensorT &tensor, const EntryPointT &entry)
 std::string Port::label() const { return concat(role, " ", quote(tensor.name)); }
 
 std::string Port::formatType() const {
-  return concat(typeInfo(type()).name, " [", join(dimNames), "]");
+  const char *element = typeInfo(type()).name;
+  return concat(isOptional() ? "optional " : "", isSequence()
+                                                     ? concat("sequence of ", element)
+                                                     : concat(element, " [", join(dimNames), "]"));
 }
 
 static bool fits(std::span<const int64_t> given, std::span<const int64_t> declared) {
@@ -55,7 +68,7 @@ static const char *shapeHint(std::span<const int64_t> given, std::span<const int
 }
 
 void Port::checkType(corbel_type givenType, std::span<const int64_t> givenDims) const {
-  bool shapeFits = fits(givenDims, dims);
+  bool shapeFits = !isSequence() && fits(givenDims, dims);
   if (shapeFits && givenType == type())
     return;
   throw Error(CORBEL_ERROR_TENSOR, label(), ": expected ", formatType(), ", got ",
@@ -71,12 +84,11 @@ void Port::checkAlignment(const void *data) const {
                 " bytes");
 }
 
-PortList::PortList(const char *role, const std::vector<std::unique_ptr<TensorT>> &tensors,
-                   const EntryPointT &entry)
+PortList::PortList(const char *role, const TensorList &tensors, const EntryPointT &entry)
     : role(role) {
-  for (const auto &tensor : tensors) {
-    indexByName.emplace(tensor->name, size());
-    emplace_back(role, *tensor, entry);
+  for (size_t next = 0; next < tensors.size();) {
+    indexByName.emplace(tensors[next]->name, size());
+    emplace_back(role, tensors, next, entry);
   }
 }
 
@@ -97,30 +109,16 @@ const Port &PortList::get(size_t index) const {
 
 Signature::Signature(const EntryPointT &entry)
     : entry(entry), inputs("input", entry.inputs, entry), outputs("output", entry.outputs, entry) {
-  for (size_t input = 0; input < inputs.size(); ++input) {
-    const std::vector<uint32_t> &dims = entry.inputs[input]->dims;
-    for (size_t axis = 0; axis < dims.size(); ++axis)
-      if (const ShapeValue &value = entry.shapeProgram[dims[axis]]; value.op() == ShapeOp::Symbol)
-        symbolUses.push_back({static_cast<size_t>(value.immediate()), input, axis});
-  }
-  std::ranges::sort(symbolUses);
-}
-
-void Signature::bindSymbols(InputShapes shapes, std::span<int64_t> symbols) const {
-  const SymbolUse *first = nullptr;
-  for (const SymbolUse &use : symbolUses) {
-    int64_t size = shapes[use.input][use.axis];
-    if (!first || first->symbol != use.symbol) {
-      first = &use;
-      symbols[use.symbol] = size;
-    } else if (size != symbols[use.symbol]) {
-      const Port &port = inputs[use.input];
-      throw Error(CORBEL_ERROR_TENSOR, port.label(), ": expected ", port.formatType(), ", got ",
-                  formatTensorType(port.type(), shapes[use.input]), "; ", port.dimNames[use.axis],
-                  " is ", size, " here, but ", symbols[use.symbol], " in dimension ", first->axis,
-                  " of ", inputs[first->input].label());
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const Port &port = inputs[index];
+    for (size_t tensor = port.position; tensor <= port.layout.value_or(port.position); ++tensor) {
+      const std::vector<uint32_t> &dims = entry.inputs[tensor]->dims;
+      for (size_t axis = 0; axis < dims.size(); ++axis)
+        if (std::optional<uint32_t> symbol = asSymbol(entry, dims[axis]))
+          symbolUses.push_back({*symbol, index, tensor, axis});
     }
   }
+  std::ranges::sort(symbolUses);
 }
 
 } // namespace corbel::runtime

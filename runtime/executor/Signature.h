@@ -5,6 +5,7 @@
 #include "runtime/artifact/Format.h"
 #include "runtime/include/corbel.h"
 
+#include <optional>
 #include <span>
 #include <string>
 #include <unordered_map>
@@ -12,17 +13,24 @@
 
 namespace corbel::runtime {
 
-/// An input or an output.
+using TensorList = std::vector<std::unique_ptr<artifact::TensorT>>;
+
+/// An input or an output: one tensor of the entry point, or several if it is a sequence or
+/// optional.
 struct Port {
-  Port(const char *role, const artifact::TensorT &tensor, const artifact::EntryPointT &entry);
+  /// Takes its tensors from `next` on, and moves that past them.
+  Port(const char *role, const TensorList &tensors, size_t &next,
+       const artifact::EntryPointT &entry);
   Port(Port &&) = default;
 
+  bool isOptional() const { return presence.has_value(); }
+  bool isSequence() const { return layout.has_value(); }
   corbel_type type() const { return static_cast<corbel_type>(tensor.type); }
 
   /// As in `input "pixel_values"`.
   std::string label() const;
 
-  /// As in "float32 [batch, 3, 224, 224]".
+  /// As in "float32 [batch, 3, 224, 224]" or "optional sequence of int64".
   std::string formatType() const;
 
   /// Throws unless the type, the rank and the fixed dimensions agree.
@@ -32,8 +40,13 @@ struct Port {
   void checkAlignment(const void *data) const;
 
   const char *role;
+  /// The indices of its tensors in the entry point. `position` is that of `tensor`.
+  std::optional<size_t> presence;
+  size_t position;
+  std::optional<size_t> layout;
+  /// Its elements.
   const artifact::TensorT &tensor;
-  /// -1 where it is not a constant.
+  /// -1 where it is not a constant. A sequence has none.
   std::vector<int64_t> dims;
   std::vector<std::string> dimNames;
   /// The same, for C.
@@ -43,8 +56,7 @@ struct Port {
 /// All the inputs, or all the outputs.
 class PortList : public std::vector<Port> {
 public:
-  PortList(const char *role, const std::vector<std::unique_ptr<artifact::TensorT>> &tensors,
-           const artifact::EntryPointT &entry);
+  PortList(const char *role, const TensorList &tensors, const artifact::EntryPointT &entry);
 
   bool contains(std::string_view name) const { return indexByName.contains(name); }
 
@@ -57,23 +69,15 @@ private:
   std::unordered_map<std::string_view, size_t> indexByName;
 };
 
-/// The dimensions of each input.
-using InputShapes = std::span<const std::vector<int64_t>>;
-
 struct Signature {
   explicit Signature(const artifact::EntryPointT &entry);
-
-  /// Reads the symbols' values off inputs that passed checkType(). Throws if two disagree.
-  void bindSymbols(InputShapes shapes, std::span<int64_t> symbols) const;
 
   const artifact::EntryPointT &entry;
   PortList inputs;
   PortList outputs;
-
-private:
   /// An input dimension that is exactly one symbol.
   struct SymbolUse {
-    size_t symbol, input, axis;
+    size_t symbol, port, tensor, axis;
     auto operator<=>(const SymbolUse &) const = default;
   };
   /// Ordered by symbol.

@@ -74,6 +74,13 @@ enum {
   CORBEL_FLOAT6E3M2 = 28
 };
 
+/// An element of a CORBEL_STRING tensor: any bytes, usually UTF-8. It owns nothing. In an output, a
+/// zero byte follows them.
+typedef struct corbel_string {
+  const char *data;
+  size_t length;
+} corbel_string;
+
 typedef struct corbel_memory corbel_memory;
 typedef struct corbel_model corbel_model;
 typedef struct corbel_session corbel_session;
@@ -143,6 +150,11 @@ CORBEL_API size_t corbel_model_metadata_count(const corbel_model *model);
 CORBEL_API corbel_status corbel_model_get_metadata(const corbel_model *model, size_t index,
                                                    const char **key, const char **value);
 
+/// An input or output is a sequence of tensors, whose shapes may differ.
+#define CORBEL_VALUE_SEQUENCE UINT64_C(1)
+/// An input or output may have no value.
+#define CORBEL_VALUE_OPTIONAL UINT64_C(2)
+
 /// An input or output as the model declares it. The pointers live as long as the model.
 typedef struct corbel_tensor_info {
   size_t struct_size;
@@ -155,6 +167,8 @@ typedef struct corbel_tensor_info {
   const int64_t *dims;
   /// Each dimension as text: "224", "batch" or "past + seq".
   const char *const *dim_names;
+  /// CORBEL_VALUE_* bits. For a sequence, `type` is that of its tensors, and `rank` is 0.
+  uint64_t flags;
 } corbel_tensor_info;
 
 CORBEL_API size_t corbel_model_input_count(const corbel_model *model);
@@ -201,24 +215,35 @@ typedef struct corbel_tensor {
   corbel_type type;
   size_t rank;
   const int64_t *dims;
-  /// May be null when the tensor has no elements.
+  /// May be null when the tensor has no elements. A string is a corbel_string.
   const void *data;
   /// The size of `data`, which must be exactly what the type and the dimensions need.
   size_t bytes;
 } corbel_tensor;
 
 /// Sets an input for all later runs; a tensor that does not fit unsets it. The dimensions are
-/// copied. The data is not: each run reads it. It may be an output of this session's latest run.
+/// copied, and so are strings. Other data is not: each run reads it. It may be an output of this
+/// session's latest run.
 CORBEL_API corbel_status corbel_session_set_input(corbel_session *session, size_t index,
                                                   const corbel_tensor *tensor);
 
+/// The same for a sequence, from an array of `count` tensors of rank 8 at most. All is copied.
+CORBEL_API corbel_status corbel_session_set_input_sequence(corbel_session *session, size_t index,
+                                                           const corbel_tensor *tensors,
+                                                           size_t count);
+
+/// Leaves an optional input with no value, as it is in a new session.
+CORBEL_API corbel_status corbel_session_set_input_none(corbel_session *session, size_t index);
+
 /// Makes later runs write an output to the caller's memory, which must be aligned to the element
 /// and overlap no other input or output. Null `data` goes back to the session's own memory.
+/// Only a tensor of numbers can be written there.
 CORBEL_API corbel_status corbel_session_set_output_buffer(corbel_session *session, size_t index,
                                                           void *data, size_t capacity);
 
 /// Checks the inputs against each other and works out the outputs' shapes, without running.
 /// Calling it is optional: it lets corbel_session_get_output() tell how large a buffer must be.
+/// A dimension that depends on data is -1 until the run, and then `bytes` is 0.
 CORBEL_API corbel_status corbel_session_prepare(corbel_session *session);
 
 /// Runs the model. A call with input shapes that the session has seen recently allocates nothing.
@@ -231,10 +256,30 @@ CORBEL_API corbel_status corbel_session_run(corbel_session *session);
 CORBEL_API corbel_status corbel_session_get_output(const corbel_session *session, size_t index,
                                                    corbel_tensor *tensor);
 
-/// One step of the latest run. The strings live as long as the model.
+/// What an output of the latest run holds.
+typedef struct corbel_value_info {
+  size_t struct_size;
+  /// 0 for an optional with no value, and otherwise 1.
+  int32_t has_value;
+  /// The length of a sequence; 1 for a tensor; 0 if there is no value.
+  size_t tensor_count;
+} corbel_value_info;
+
+CORBEL_API corbel_status corbel_session_get_output_info(const corbel_session *session, size_t index,
+                                                        corbel_value_info *info);
+
+/// Describes one of an output's `tensor_count` tensors, as corbel_session_get_output() does. That
+/// function fails for a sequence, and for an optional with no value.
+CORBEL_API corbel_status corbel_session_get_output_element(const corbel_session *session,
+                                                           size_t index, size_t position,
+                                                           corbel_tensor *tensor);
+
+/// One step of the latest run, summed over the times that it was taken. The strings live as long as
+/// the model.
 typedef struct corbel_profile_entry {
   size_t struct_size;
-  /// The kernel's symbol and kind. A copy has the symbol "" and the kind "copy".
+  /// The kernel's symbol and kind. A step of the kind "host" has its function's name, and those of
+  /// the kinds "copy", "check", "read", "move" and "jump" have "".
   const char *kernel;
   const char *kind;
   /// The ONNX nodes that it computes.
@@ -244,6 +289,8 @@ typedef struct corbel_profile_entry {
   int64_t flops;
   int64_t bytes;
   double seconds;
+  /// How often it was taken: 0 in a branch that was not, and more than 1 in a loop.
+  int64_t calls;
 } corbel_profile_entry;
 
 /// The number of steps timed in the latest run: 0 without CORBEL_SESSION_PROFILE.

@@ -117,6 +117,11 @@ public:
   void setInput(size_t index, const corbel_tensor &tensor) {
     Exception::check(corbel_session_set_input(get(), index, &tensor));
   }
+  void setInputSequence(size_t index, std::span<const corbel_tensor> tensors) {
+    Exception::check(
+        corbel_session_set_input_sequence(get(), index, tensors.data(), tensors.size()));
+  }
+  void setInputNone(size_t index) { Exception::check(corbel_session_set_input_none(get(), index)); }
   void setOutputBuffer(size_t index, std::span<std::byte> buffer) {
     Exception::check(corbel_session_set_output_buffer(get(), index, buffer.data(), buffer.size()));
   }
@@ -132,6 +137,16 @@ public:
 
   corbel_tensor output(size_t index) const {
     return detail::query(corbel_session_get_output, get(), index);
+  }
+
+  corbel_value_info outputInfo(size_t index) const {
+    return detail::query(corbel_session_get_output_info, get(), index);
+  }
+  corbel_tensor outputElement(size_t index, size_t position) const {
+    corbel_tensor tensor{};
+    tensor.struct_size = sizeof(tensor);
+    Exception::check(corbel_session_get_output_element(get(), index, position, &tensor));
+    return tensor;
   }
 
   size_t profileCount() const { return corbel_session_profile_count(get()); }

@@ -64,5 +64,19 @@ TEST_F(Allocations, NoneInARepeatCall) {
   }
 }
 
+TEST_F(Allocations, NoneInARepeatOfALoop) {
+  Session session(Model(ModelBuilder(pathOf("m")).addCountingLoop().finish()), {.threads = 2});
+  auto count = [&] {
+    size_t before = allocations;
+    for (int64_t trips : {3, 50000, 0, 700}) {
+      session.setInput(0, CORBEL_INT64, {}, std::as_bytes(std::span(&trips, 1)));
+      session.run();
+    }
+    return allocations - before;
+  };
+  EXPECT_THAT(count(), AllOf(testing::Gt(0U), testing::Lt(2000U)));
+  EXPECT_EQ(count(), 0U);
+}
+
 } // namespace
 } // namespace corbel::test

@@ -129,6 +129,38 @@ TEST_F(Writer, RefusesEveryBadIndex) {
   }
 }
 
+TEST_F(Writer, RefusesEveryBadStepAndPort) {
+  using namespace artifact;
+  using Damage = void (*)(ModelBuilder &);
+  const std::vector<std::pair<const char *, Damage>> cases = {
+      {"no buffer 99", [](auto &b) { b.add(ReadT{.buffer = 99}); }},
+      {"no symbol 9", [](auto &b) { b.add(ReadT{.symbols = {9}}); }},
+      {"no shape value 99", [](auto &b) { b.add(RequirementT{.value = 99}); }},
+      {"no shape value 99", [](auto &b) { b.add(JumpT{.condition = 99}); }},
+      {"no shape value 99", [](auto &b) { b.copy(0, 1, 0).offset = 99; }},
+      {"no shape value 99", [](auto &b) { b.add(MoveT{.symbols = {1}, .values = {99}}); }},
+      {"leaves the plan", [](auto &b) { b.add(JumpT{.target = 99}); }},
+      {"middle of a loop", [](auto &b) { b.add(JumpT{.target = 5}); }},
+      {"differ in length", [](auto &b) { b.add(MoveT{.sources = {0}}); }},
+      {"twice", [](auto &b) { b.add(MoveT{.sources = {0, 0}, .destinations = {1, 2}}); }},
+      {"only a temporary", [](auto &b) { b.add(MoveT{.sources = {6}, .destinations = {1}}); }},
+      {"not a dimension of an output", [](auto &b) { b.add(HostT()).symbols = {1}; }},
+      {"symbol of an input", [](auto &b) { b.input("z", ElementType::Bool, {0}); }},
+      {"no input binds", [](auto &b) { b.require(0, ""); }},
+      {"no input binds", [](auto &b) { b.input("z", ElementType::Bool, {5}); }},
+      {"not one bool", [](auto &b) { b.entry.inputs[0]->role = Role::Presence; }},
+      {"one value", [](auto &b) { b.entry.outputs[0]->role = Role::Elements; }},
+      {"first string", [](auto &b) { b.entry.strings = {"a"}; }},
+      {"the same", [](auto &b) { b.entry.strings = {"", "a", "a"}; }},
+  };
+  for (const auto &[message, damage] : cases) {
+    ModelBuilder builder(pathOf("m"));
+    damage(builder.addCountingLoop());
+    EXPECT_FALSE(builder.writer.finish(builder.table));
+    EXPECT_THAT(builder.writer.error(), HasSubstr(message));
+  }
+}
+
 class Loader : public TestWithFiles {
 protected:
   Loader() { std::memcpy(&header, good.data(), sizeof(header)); }
@@ -162,7 +194,31 @@ TEST_F(Loader, RefusesNewerVersions) {
   ++header.kernelABIVersion;
   EXPECT_THAT(load(seal(good)), fails(CORBEL_ERROR_VERSION, "kernel ABI version 2"));
   ++header.formatVersion;
-  EXPECT_THAT(load(seal(good)), fails(CORBEL_ERROR_VERSION, "format version 2"));
+  EXPECT_THAT(load(seal(good)), fails(CORBEL_ERROR_VERSION, "format version 3"));
+}
+
+TEST_F(Loader, RunsFormat1) {
+  // FlatBuffers stores no field that has its default, so this table is as format 1 has it.
+  ModelBuilder builder(pathOf("old"));
+  uint32_t z = builder.addAffine().output("z", ElementType::Float32, {});
+  builder.copy(/*source=*/1, z, builder.constant(4));
+  std::string content = readFile(builder.finish());
+  std::memcpy(&header, content.data(), sizeof(header));
+  header.formatVersion = 1;
+
+  Session session{Model(file("m", seal(content)))};
+  std::vector<float> x = {1, 2, 3, 4};
+  session.setInput(0, CORBEL_FLOAT32, std::array<int64_t, 2>{1, 4}, bytesOf(x));
+  session.run();
+  EXPECT_THAT(floatsOf(session.output(0)), ElementsAre(3, 8, 15, 24));
+  EXPECT_THAT(floatsOf(session.output(1)), ElementsAre(3));
+}
+
+TEST_F(Loader, RefusesAnUnknownFunction) {
+  ModelBuilder builder(pathOf("m"));
+  builder.add(artifact::HostT()).function = "divine";
+  EXPECT_THAT([path = builder.finish()] { Model model(path); },
+              fails(CORBEL_ERROR_VERSION, "function \"divine\""));
 }
 
 TEST_F(Loader, RefusesTruncatedFiles) {

@@ -40,7 +40,7 @@ target_compile_definitions(command-tests PRIVATE
 target_link_libraries(command-tests PRIVATE
   CorbelTensorFiles CorbelTestFixtures nlohmann_json::nlohmann_json)
 
-add_executable(opencl-tests OpenCLTest.cpp)
+add_executable(opencl-tests OpenCLTest.cpp PlanTest.cpp)
 add_dependencies(opencl-tests corbel)
 target_compile_definitions(opencl-tests PRIVATE
   CORBEL_COMMAND="$<TARGET_FILE:corbel>"

@@ -1,7 +1,7 @@
 // The shape program and the memory planner.
 
 #include "runtime/executor/MemoryPlanner.h"
-#include "runtime/executor/ShapeProgram.h"
+#include "runtime/executor/Shapes.h"
 #include "runtime/support/Text.h"
 #include "test/runtime/Fixtures.h"
 
@@ -15,7 +15,10 @@ using namespace runtime;
 std::optional<int64_t> evaluate(ShapeOp op, int64_t lhs, int64_t rhs) {
   artifact::EntryPointT entry;
   entry.shapeProgram = {{ShapeOp::Symbol, 0, 0, 0}, {ShapeOp::Constant, 0, 0, rhs}, {op, 0, 1, 0}};
-  return evaluateShapes(entry, std::array{lhs}).values[2];
+  entry.symbols = {"n"};
+  Shapes shapes(entry);
+  shapes.bind(0, lhs);
+  return shapes.find(2);
 }
 
 TEST(ShapeProgram, AgreesWithRealArithmetic) {

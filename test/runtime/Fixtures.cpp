@@ -124,9 +124,8 @@ artifact::LaunchT &ModelBuilder::launch(const std::string &kernel, std::vector<u
   return *action.AsLaunch();
 }
 
-void ModelBuilder::copy(uint32_t source, uint32_t destination, uint32_t bytes) {
-  append(plan.steps)
-      .action.Set(artifact::CopyT{.source = source, .destination = destination, .bytes = bytes});
+artifact::CopyT &ModelBuilder::copy(uint32_t source, uint32_t destination, uint32_t bytes) {
+  return add(artifact::CopyT{.source = source, .destination = destination, .bytes = bytes});
 }
 
 ModelBuilder &ModelBuilder::addAffine() {
@@ -149,6 +148,39 @@ ModelBuilder &ModelBuilder::addLookup() {
   uint32_t values = output("values", ElementType::Float32, {count});
   launch("gather", {weight({10, 20, 30}), ids, values}, {constant(3)}, count).faults = {
       "an index is negative", "an index is too large"};
+  return *this;
+}
+
+ModelBuilder &ModelBuilder::addCountingLoop() {
+  uint32_t trips = symbol("trips"), i = symbol("i");
+  uint32_t zero = constant(0), one = constant(1), four = constant(4);
+  uint32_t next = apply(ShapeOp::Add, i, one);
+  uint32_t bytes = apply(ShapeOp::Mul, i, four), moreBytes = apply(ShapeOp::Mul, next, four);
+  uint32_t first = temporary(four), state = temporary(four), nextState = temporary(four);
+  uint32_t list = temporary(bytes), longerList = temporary(moreBytes);
+  uint32_t local = temporary(moreBytes); // Larger than it need be, so that the arena grows too.
+
+  add(artifact::ReadT{.buffer = input("trips", ElementType::Int64, {}),
+                      .symbols = {0},
+                      .greatest = INT64_MAX,
+                      .message = "a bad count"});
+  copy(weight({0}), first, four);
+  add(artifact::MoveT{
+      .symbols = {1}, .values = {zero}, .sources = {first}, .destinations = {state}});
+  uint32_t top = plan.steps.size();
+  auto &exit = add(artifact::JumpT{
+      .condition = apply(ShapeOp::Add, i, apply(ShapeOp::Mul, trips, constant(-1)))});
+  launch("increment", {state, local}, {one}, one);
+  launch("increment", {local, nextState}, {one}, one);
+  add(artifact::MoveT{.sources = {list}, .destinations = {longerList}});
+  copy(nextState, longerList, four).offset = bytes;
+  add(artifact::MoveT{.symbols = {1},
+                      .values = {next},
+                      .sources = {nextState, longerList},
+                      .destinations = {state, list}});
+  add(artifact::JumpT{.condition = zero, .target = top});
+  exit.target = plan.steps.size();
+  copy(list, output("list", ElementType::Float32, {i}), bytes);
   return *this;
 }
 

@@ -58,12 +58,21 @@ public:
 
   artifact::LaunchT &launch(const std::string &kernel, std::vector<uint32_t> buffers,
                             std::vector<uint32_t> sizes, uint32_t grid);
-  void copy(uint32_t source, uint32_t destination, uint32_t bytes);
+  artifact::CopyT &copy(uint32_t source, uint32_t destination, uint32_t bytes);
+
+  /// Appends a step of any kind.
+  template <typename Action> Action &add(Action action) {
+    auto &step = plan.steps.emplace_back(std::make_unique<artifact::StepT>());
+    step->action.Set(std::move(action));
+    return *static_cast<Action *>(step->action.value);
+  }
 
   /// x [batch, 4] -> y = (x + 1 + 1) * [1, 2, 3, 4], through two temporaries.
   ModelBuilder &addAffine();
   /// ids int64 [count] -> values = [10, 20, 30][ids].
   ModelBuilder &addLookup();
+  /// trips int64 [] -> [2, 4, 6, ...], to which each iteration of a loop appends one element.
+  ModelBuilder &addCountingLoop();
 
   /// A copy of the first variant.
   artifact::VariantT &addVariant(const std::string &target, std::vector<std::string> features);

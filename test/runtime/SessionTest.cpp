@@ -228,8 +228,9 @@ TEST_F(BadInput, ShapesThatTheModelCannotTake) {
   uint32_t n = b.symbol("n");
   auto minus = [&](int64_t k) { return b.apply(ShapeOp::Add, n, b.constant(-k)); };
   b.input("x", ElementType::Float32, {n, b.constant(0)});
-  b.apply(ShapeOp::FloorDiv, n, n);
-  b.apply(ShapeOp::Mod, n, minus(7));
+  b.require(b.apply(ShapeOp::FloorDiv, n, n), "unreachable");
+  b.require(b.apply(ShapeOp::Mul, b.apply(ShapeOp::Mod, n, minus(7)), b.constant(0)),
+            "unreachable");
   b.require(minus(1), "n must be at least 1");
   b.output("y", ElementType::Float32, {minus(2)});
   uint32_t square = b.apply(ShapeOp::Mul, minus(3), n);
@@ -312,6 +313,12 @@ TEST_F(Models, DescribeThemselves) {
   while (device.name != std::string("cpu"));
   EXPECT_LE(index, corbel_device_count());
   EXPECT_EQ(device.compute_units, Session(model).threadCount());
+}
+
+TEST_F(Models, WriteNoMoreOfAStructThanAnOlderHeaderHas) {
+  corbel_tensor_info info = {.struct_size = offsetof(corbel_tensor_info, flags), .flags = 77};
+  ASSERT_EQ(corbel_model_get_input(Model(affine()).get(), 0, &info), CORBEL_OK);
+  EXPECT_EQ(std::pair(info.rank, info.flags), std::pair(2UL, 77UL));
 }
 
 TEST_F(Models, KeepTheirCodeApartAndLeakNothing) {

@@ -2,7 +2,6 @@
 
 #include "tools/corbel/Inputs.h"
 
-#include "runtime/executor/ShapeProgram.h"
 #include "runtime/support/ElementType.h"
 
 #include <algorithm>
@@ -144,14 +143,16 @@ Inputs generateInputs(const runtime::Signature &signature,
         symbols[index] = size;
   }
 
-  runtime::ShapeResults shapes = runtime::evaluateShapes(signature.entry, symbols);
+  runtime::Shapes shapes(signature.entry);
+  for (size_t index = 0; index < symbols.size(); ++index)
+    shapes.bind(index, symbols[index]);
   std::mt19937_64 random; // NOLINT(bugprone-random-generator-seed): runs must be comparable.
   Inputs inputs;
   for (const Port &port : signature.inputs) {
     std::vector<int64_t> shape;
     shape.reserve(port.dims.size());
     for (uint32_t dim : port.tensor.dims)
-      shape.push_back(shapes.values[dim].value_or(-1));
+      shape.push_back(shapes.find(dim).value_or(-1));
     Tensor tensor(port.type(), shape);
     fill(port, tensor.bytes(), random);
     inputs.emplace_back(std::move(tensor));
@@ -162,7 +163,7 @@ Inputs generateInputs(const runtime::Signature &signature,
 void setInputs(runtime::Session &session, const Inputs &inputs) {
   for (size_t index = 0; index < inputs.size(); ++index)
     if (inputs[index])
-      session.setInput(index, inputs[index]->view());
+      session.inputs().set(index, inputs[index]->view());
 }
 
 } // namespace corbel::cli

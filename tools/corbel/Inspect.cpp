@@ -1,6 +1,6 @@
 // `corbel inspect`: what an artifact holds. It loads no code, so it works for any target.
 
-#include "runtime/executor/ShapeProgram.h"
+#include "runtime/executor/Shapes.h"
 #include "runtime/platform/AtomicFile.h"
 #include "runtime/support/Text.h"
 #include "tools/corbel/Commands.h"

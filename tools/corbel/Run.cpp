@@ -22,7 +22,7 @@ void run(const Options &options) {
   Table table("<<<");
   for (size_t index = 0; index < model->signature.outputs.size(); ++index) {
     const std::string &name = model->signature.outputs[index].tensor.name;
-    corbel_tensor tensor = session.output(index);
+    corbel_tensor tensor = session.outputs().get(index);
     auto stem = std::filesystem::path(options.outputDirectory) / runtime::concat("output_", index);
     table.add({runtime::printable(writeTensorFile(stem, name, tensor)), runtime::printable(name),
                runtime::formatTensorType(tensor.type, {tensor.dims, tensor.rank})});

@@ -38,40 +38,50 @@ private:
 
 class CPUQueue final : public Queue {
 public:
-  CPUQueue(std::span<CorbelKernel *const> kernels, unsigned threads, uint64_t scratchBytes)
-      : pool(threads, scratchBytes), kernels(kernels) {}
+  CPUQueue(std::span<CorbelKernel *const> kernels, unsigned threads, uint64_t scratchBytes,
+           std::span<double> seconds)
+      : pool(threads, scratchBytes), kernels(kernels), seconds(seconds) {}
 
   unsigned threadCount() const override { return pool.threadCount(); }
 
-  std::optional<Fault> execute(const Work &work, std::span<double> seconds) override {
+  std::optional<Fault> submit(const Work &work) override {
     using Clock = std::chrono::steady_clock;
-    for (size_t index = 0; index < work.commands.size(); ++index) {
+    for (const auto &[host, device] : work.uploads)
+      std::memcpy(device.onHost(), host.data(), host.size());
+    for (const Command &command : work.commands) {
       Clock::time_point start = seconds.empty() ? Clock::time_point() : Clock::now();
-      if (int32_t code = perform(work.commands[index]))
-        return Fault{index, code};
+      if (int32_t code = perform(command))
+        return Fault{command.step, code};
       if (!seconds.empty())
-        seconds[index] = std::chrono::duration<double>(Clock::now() - start).count();
+        seconds[command.step] += std::chrono::duration<double>(Clock::now() - start).count();
     }
+    for (const auto &[host, device] : work.downloads)
+      std::memcpy(host.data(), device.onHost(), host.size());
     return std::nullopt;
   }
+
+  std::optional<Fault> wait() override { return std::nullopt; }
 
 private:
   /// Returns the fault code.
   int32_t perform(const Command &command) {
     pointers.clear();
     for (Address address : command.buffers)
-      pointers.push_back(static_cast<std::byte *>(address.base) + address.offset);
+      pointers.push_back(address.onHost());
     int32_t fault = 0;
-    if (command.kind == Command::Kind::Launch)
-      pool.run(kernels[command.kernel], {pointers.data(), command.sizes.data(), &fault},
-               command.count);
-    else if (command.count != 0)
+    CorbelKernelArguments arguments = {pointers.data(), command.sizes.data(), &fault};
+    if (command.kind == Command::Kind::Copy)
       std::memmove(pointers[1], pointers[0], command.count);
+    else if (command.isSmall)
+      pool.runAlone(kernels[command.kernel], arguments, command.count);
+    else
+      pool.run(kernels[command.kernel], arguments, command.count);
     return fault;
   }
 
   ThreadPool pool;
   std::span<CorbelKernel *const> kernels;
+  std::span<double> seconds;
   /// The buffers of the current command.
   std::vector<void *> pointers;
 };
@@ -89,9 +99,9 @@ public:
     }
   }
 
-  std::unique_ptr<Queue> createQueue(unsigned threads, bool profile) const override {
+  std::unique_ptr<Queue> createQueue(unsigned threads, std::span<double> seconds) const override {
     return std::make_unique<CPUQueue>(kernels, threads ? threads : platform::availableCPUs(),
-                                      scratchBytes);
+                                      scratchBytes, seconds);
   }
 
 private:

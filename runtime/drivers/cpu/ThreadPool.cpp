@@ -43,7 +43,7 @@ void ThreadPool::run(CorbelKernel *kernel, const CorbelKernelArguments &argument
   if (grid == 0)
     return;
   if (grid == 1 || threadCount() == 1)
-    return kernel(&arguments, 0, grid, scratchOf(0));
+    return runAlone(kernel, arguments, grid);
 
   int64_t itemsPerUnit = (grid - 1) / UINT32_MAX + 1;
   uint64_t units = (grid - 1) / itemsPerUnit + 1;

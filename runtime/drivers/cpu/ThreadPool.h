@@ -32,6 +32,11 @@ public:
   /// Returns when work items [0, grid) are done. It takes one caller at a time.
   void run(CorbelKernel *kernel, const CorbelKernelArguments &arguments, int64_t grid);
 
+  /// The same on the calling thread, for a grid that is not empty.
+  void runAlone(CorbelKernel *kernel, const CorbelKernelArguments &arguments, int64_t grid) const {
+    kernel(&arguments, 0, grid, scratchOf(0));
+  }
+
 private:
   /// Two cache lines, because x86 cores fetch them in pairs.
   static constexpr size_t falseSharingRange = 128;

@@ -7,6 +7,7 @@
 #include "runtime/support/Error.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace corbel::runtime::opencl {
 namespace {
@@ -15,6 +16,9 @@ using artifact::VariantT;
 
 /// What every OpenCL 1.2 GPU allows.
 constexpr uint32_t maxWorkgroupSize = 256;
+
+/// A loop that reads nothing back would otherwise queue without limit, at a kilobyte or so each.
+constexpr size_t maxPendingCommands = 4096;
 
 using Kernels = std::vector<Owned<cl_kernel>>;
 
@@ -33,25 +37,51 @@ Kernels createKernels(cl_program program, const VariantT &variant) {
 
 class OpenCLQueue final : public Queue {
 public:
-  OpenCLQueue(Context &context, cl_program program, const VariantT &variant, bool profile)
-      : variant(variant), queue(context.createQueue(profile)),
-        kernels(createKernels(program, variant)), faults(steps().size() + 1),
-        faultWords(context.allocate(std::span(faults).size_bytes())),
-        canFault(std::ranges::any_of(steps(), hasFaultMessages)),
-        events(profile ? steps().size() : 0) {}
+  OpenCLQueue(Context &context, cl_program program, const VariantT &variant,
+              std::span<double> seconds)
+      : variant(variant), queue(context.createQueue(/*profile=*/!seconds.empty())),
+        kernels(createKernels(program, variant)), faults(variant.plans.front()->steps.size() + 1),
+        faultWords(context.allocate(std::span(faults).size_bytes())), seconds(seconds) {}
 
   unsigned threadCount() const override { return 1; }
 
-  std::optional<Fault> execute(const Work &work, std::span<double> seconds) override {
+  std::optional<Fault> submit(const Work &work) override {
+    if (!std::exchange(areFaultWordsClear, true)) {
+      std::ranges::fill(faults, 0);
+      upload(faultTransfer());
+    }
+    for (const Transfer &transfer : work.uploads)
+      upload(transfer);
+    for (const Command &command : work.commands) {
+      cl_event event = nullptr;
+      cl_event *wanted = seconds.empty() ? nullptr : &event;
+      if (command.kind == Command::Kind::Launch)
+        launch(command, wanted);
+      else
+        copy(command.buffers[0], command.buffers[1], command.count, wanted);
+      if (event)
+        events.emplace_back(command.step, event);
+      if (++pendingCommands == maxPendingCommands)
+        finish();
+    }
+    for (const Transfer &transfer : work.downloads)
+      download(transfer);
+    return std::nullopt;
+  }
+
+  std::optional<Fault> wait() override {
+    if (!std::exchange(mayHaveFaulted, false)) {
+      finish();
+      return std::nullopt;
+    }
+    areFaultWordsClear = false;
     try {
-      enqueue(work);
+      download(faultTransfer());
     } catch (...) {
       library().clFinish(queue.get()); // What was enqueued still uses the caller's memory.
       throw;
     }
-    check(library().clFinish(queue.get()), "run the model");
-    std::ranges::transform(events, seconds.begin(), takeSeconds);
-
+    finish();
     auto fault = std::ranges::find_if(faults, std::identity());
     if (fault != faults.end())
       return Fault{static_cast<size_t>(fault - faults.begin()), *fault};
@@ -60,53 +90,26 @@ public:
   }
 
 private:
-  const std::vector<std::unique_ptr<artifact::StepT>> &steps() const {
-    return variant.plans.front()->steps;
+  Transfer faultTransfer() {
+    return {std::as_writable_bytes(std::span(faults)), faultWords->at(0)};
   }
 
-  static bool hasFaultMessages(const std::unique_ptr<artifact::StepT> &step) {
-    const artifact::LaunchT *launch = step->action.AsLaunch();
-    return launch && !launch->faults.empty();
-  }
-
-  /// An empty step has no event, and takes no time.
-  static double takeSeconds(Owned<cl_event> &slot) {
-    Owned<cl_event> event = std::move(slot);
-    if (!event)
-      return 0;
-    auto nanoseconds = [&](cl_profiling_info key) {
-      return query<cl_long>(library().clGetEventProfilingInfo, event.get(), key);
-    };
-    return 1e-9 * static_cast<double>(nanoseconds(CL_PROFILING_COMMAND_END) -
-                                      nanoseconds(CL_PROFILING_COMMAND_START));
-  }
-
-  void enqueue(const Work &work) {
-    Transfer faultTransfer = {std::as_writable_bytes(std::span(faults)), faultWords->at(0)};
-    if (!std::exchange(areFaultWordsClear, false)) {
-      std::ranges::fill(faults, 0);
-      upload(faultTransfer);
+  void finish() {
+    pendingCommands = 0;
+    check(library().clFinish(queue.get()), "run the model");
+    for (const auto &[step, event] : events) {
+      auto nanoseconds = [&](cl_profiling_info key) {
+        return query<cl_long>(library().clGetEventProfilingInfo, event.get(), key);
+      };
+      seconds[step] += 1e-9 * static_cast<double>(nanoseconds(CL_PROFILING_COMMAND_END) -
+                                                  nanoseconds(CL_PROFILING_COMMAND_START));
     }
-    for (const Transfer &transfer : work.uploads)
-      upload(transfer);
-    for (size_t step = 0; step < work.commands.size(); ++step) {
-      const Command &command = work.commands[step];
-      cl_event event = nullptr;
-      cl_event *wanted = events.empty() ? nullptr : &event;
-      if (command.count != 0 && command.kind == Command::Kind::Launch)
-        launch(command, step, wanted);
-      else if (command.count != 0)
-        copy(command.buffers[0], command.buffers[1], command.count, wanted);
-      if (wanted)
-        events[step].reset(event);
-    }
-    for (const Transfer &transfer : work.downloads)
-      download(transfer);
-    if (canFault)
-      download(faultTransfer);
+    events.clear();
   }
 
-  void launch(const Command &command, size_t step, cl_event *event) {
+  void launch(const Command &command, cl_event *event) {
+    mayHaveFaulted |=
+        !variant.plans.front()->steps[command.step]->action.AsLaunch()->faults.empty();
     cl_kernel kernel = kernels[command.kernel].get();
     cl_uint position = 0;
     auto pass = [&](size_t size, const void *value) {
@@ -122,7 +125,7 @@ private:
       auto narrow = static_cast<cl_int>(size);
       pass(sizeof(narrow), &narrow);
     }
-    passAddress(faultWords->at(step * sizeof(cl_int)));
+    passAddress(faultWords->at(command.step * sizeof(cl_int)));
 
     size_t local = variant.kernels[command.kernel]->workgroupSize;
     size_t global = local * command.count;
@@ -161,11 +164,13 @@ private:
   /// A word for each step, and a spare, as a buffer cannot be empty: on the host and the device.
   std::vector<cl_int> faults;
   std::unique_ptr<Allocation> faultWords;
-  bool canFault;
-  bool areFaultWordsClear = false;
+  /// As of the last wait(), and whether a launch since then has a fault to report.
+  bool areFaultWordsClear = false, mayHaveFaulted = false;
+  size_t pendingCommands = 0;
 
-  /// Empty unless profiling.
-  std::vector<Owned<cl_event>> events;
+  /// Both are empty unless profiling. The events are those of the pending commands, by step.
+  std::span<double> seconds;
+  std::vector<std::pair<uint32_t, Owned<cl_event>>> events;
 };
 
 class OpenCLProgram final : public Program {
@@ -183,8 +188,8 @@ public:
         checkArguments(kernels[launch->kernel].get(), *launch);
   }
 
-  std::unique_ptr<Queue> createQueue(unsigned threads, bool profile) const override {
-    return std::make_unique<OpenCLQueue>(context, program.get(), variant, profile);
+  std::unique_ptr<Queue> createQueue(unsigned threads, std::span<double> seconds) const override {
+    return std::make_unique<OpenCLQueue>(context, program.get(), variant, seconds);
   }
 
 private:
