@@ -18,6 +18,7 @@ target_link_libraries(CorbelONNX PUBLIC protobuf::libprotobuf-lite)
 corbel_library(CorbelImport
   Body.cpp
   Builder.cpp
+  Cut.cpp
   ElementTypes.cpp
   Flow.cpp
   Gather.cpp

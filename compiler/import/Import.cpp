@@ -3,6 +3,7 @@
 
 #include "compiler/import/Import.h"
 
+#include "compiler/import/Cut.h"
 #include "compiler/import/ElementTypes.h"
 #include "compiler/import/Flow.h"
 #include "compiler/import/Scope.h"
@@ -139,9 +140,13 @@ DictionaryAttr metadataOf(OpBuilder &builder, const onnx::ModelProto &model) {
 OwningOpRef<ModuleOp> buildModule(MLIRContext &context, StringRef path,
                                   const ImportOptions &options) {
   ModelFile file(path);
+  for (const std::string &functions : options.functions)
+    file.readFunctions(functions);
+  if (!options.outputs.empty())
+    cutAt(*file.model().mutable_graph(), options.outputs);
   const onnx::GraphProto &graph = file.model().graph();
   check(graph.output_size() > 0, "the graph has no outputs");
-  Library library(file.model());
+  Library library(file.model(), file.givenFunctions());
   survey(library, graph);
 
   Location unknown = UnknownLoc::get(&context);

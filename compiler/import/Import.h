@@ -17,6 +17,10 @@ struct ImportOptions {
   std::map<std::string, int64_t> dimensions;
   /// Fixes the whole shapes of inputs, by name.
   std::map<std::string, std::vector<int64_t>> shapes;
+  /// Tensors at which to cut the graph, each a name or a list with commas. None keeps its outputs.
+  std::vector<std::string> outputs;
+  /// Files of ONNX functions, which take the place of the operators of their names.
+  std::vector<std::string> functions;
 };
 
 /// The module attribute that holds the model's metadata, as a dictionary of strings.

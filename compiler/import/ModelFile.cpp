@@ -57,18 +57,57 @@ bool isInside(const fs::path &file, const fs::path &folder) {
   return !folder.empty() && std::ranges::mismatch(folder, file).in1 == folder.end();
 }
 
-} // namespace
-
-ModelFile::ModelFile(StringRef path) : path(path), file(mapFile(this->path, "the file")) {
-  checkIsNotImpostor(file->getBuffer());
-  std::string skeleton = withoutWeights(file->getBuffer());
+/// Parses a model or a function, and leaves its weights in the file.
+template <typename Proto> void parse(const MemoryBuffer &file, Proto &proto) {
+  checkIsNotImpostor(file.getBuffer());
+  std::string skeleton = std::is_same_v<Proto, onnx::FunctionProto>
+                             ? functionWithoutWeights(file.getBuffer())
+                             : modelWithoutWeights(file.getBuffer());
   google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t *>(skeleton.data()),
                                                 int(skeleton.size()));
   // A subgraph is three messages deep, and its types take a few more.
   stream.SetRecursionLimit(4 * maxNesting);
   check(proto.ParseFromCodedStream(&stream), "the file is damaged, or is not an ONNX model");
+}
+
+std::vector<onnx::FunctionProto> parseFunctions(const MemoryBuffer &file) {
+  StringRef text = file.getBuffer().take_front(256).ltrim();
+  check(!text.starts_with("<") || !(text.contains("opset_import") || text.contains("domain")),
+        "this is ONNX's text syntax; convert it with onnx.parser and onnx.save");
+  // A function starts with its name, and a model with a number.
+  if (file.getBuffer().starts_with("\x0A")) {
+    std::vector<onnx::FunctionProto> single(1);
+    parse(file, single.front());
+    return single;
+  }
+  onnx::ModelProto model;
+  parse(file, model);
+  check(model.functions_size() > 0, "it holds no functions");
+  std::vector<onnx::FunctionProto> functions(model.functions().begin(), model.functions().end());
+  // Of two imports of one domain the later counts, so the model's are a fallback.
+  for (onnx::FunctionProto &function : functions) {
+    auto imports = model.opset_import();
+    imports.MergeFrom(function.opset_import());
+    function.mutable_opset_import()->Swap(&imports);
+  }
+  return functions;
+}
+
+} // namespace
+
+ModelFile::ModelFile(StringRef path) : path(path), files{mapFile(this->path, "the file")} {
+  parse(*files.front(), proto);
   check(proto.has_graph(), "the file has no graph: it is truncated, or is not an ONNX model");
   check(proto.opset_import_size() > 0, "the file names no opset: it is probably truncated");
+}
+
+void ModelFile::readFunctions(StringRef functionsPath) {
+  try {
+    files.push_back(mapFile(functionsPath.str(), "the file"));
+    append_range(functions, parseFunctions(*files.back()));
+  } catch (const ImportError &error) {
+    fail("--functions {0}: {1}", printable(functionsPath), error.what());
+  }
 }
 
 std::optional<ModelFile::Bytes> ModelFile::findData(const onnx::TensorProto &tensor,
@@ -77,7 +116,11 @@ std::optional<ModelFile::Bytes> ModelFile::findData(const onnx::TensorProto &ten
     return findExternalData(tensor, size);
   if (!tensor.has_raw_data())
     return std::nullopt;
-  return Bytes{findWeights(file->getBuffer(), tensor.raw_data()), file};
+  ArrayRef<char> weights = findWeights(tensor.raw_data());
+  return Bytes{weights, *find_if(files, [&](const Mapping &file) {
+                 return std::less_equal()(file->getBufferStart(), weights.begin()) &&
+                        std::less_equal()(weights.end(), file->getBufferEnd());
+               })};
 }
 
 ModelFile::Bytes ModelFile::findExternalData(const onnx::TensorProto &tensor, uint64_t size) {

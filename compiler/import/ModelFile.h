@@ -22,6 +22,11 @@ public:
   explicit ModelFile(llvm::StringRef path);
 
   const onnx::ModelProto &model() const { return proto; }
+  onnx::ModelProto &model() { return proto; }
+
+  /// Reads a file that holds one function, or a model that has some.
+  void readFunctions(llvm::StringRef functionsPath);
+  llvm::ArrayRef<onnx::FunctionProto> givenFunctions() const { return functions; }
 
   /// The raw or external data of a tensor, unread; nothing if it is in the typed fields.
   /// `size` is what its type and shape call for.
@@ -34,9 +39,11 @@ private:
   std::string resolve(llvm::StringRef location) const;
 
   std::string path;
-  Mapping file;
+  /// The model, and then the files of functions.
+  std::vector<Mapping> files;
   llvm::StringMap<Mapping> externalFiles;
   onnx::ModelProto proto;
+  std::vector<onnx::FunctionProto> functions;
 };
 
 } // namespace corbel::importer

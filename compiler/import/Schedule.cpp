@@ -4,8 +4,6 @@
 
 #include "compiler/import/Error.h"
 
-#include "llvm/ADT/DenseSet.h"
-
 using namespace llvm;
 
 namespace corbel::importer {
@@ -96,6 +94,13 @@ std::vector<int> schedule(const onnx::GraphProto &graph) {
 
 std::vector<int> schedule(const onnx::FunctionProto &function) {
   return schedule(function.node(), Names(function.output().begin(), function.output().end()));
+}
+
+DenseSet<StringRef> neededTensors(const onnx::GraphProto &graph) {
+  DenseSet<StringRef> needed(from_range, outputsOf(graph));
+  for (int position : schedule(graph))
+    needed.insert_range(readBy(graph.node(position)));
+  return needed;
 }
 
 std::string nameOf(const onnx::NodeProto &node, int position) {

@@ -4,6 +4,9 @@
 
 #include "compiler/import/onnx-ml.pb.h"
 
+#include "llvm/ADT/DenseSet.h"
+#include "llvm/ADT/StringRef.h"
+
 #include <vector>
 
 namespace corbel::importer {
@@ -12,6 +15,9 @@ namespace corbel::importer {
 /// Nodes that are in order stay in it. Fails on a cycle, and on a tensor that two nodes produce.
 std::vector<int> schedule(const onnx::GraphProto &graph);
 std::vector<int> schedule(const onnx::FunctionProto &function);
+
+/// The graph's outputs, and all that they depend on.
+llvm::DenseSet<llvm::StringRef> neededTensors(const onnx::GraphProto &graph);
 
 /// The node's name, or "OpType_N" if it has none.
 std::string nameOf(const onnx::NodeProto &node, int position);

@@ -5,6 +5,9 @@
 #include "compiler/import/Limits.h"
 #include "compiler/import/Schedule.h"
 
+#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringSwitch.h"
+
 using namespace llvm;
 
 namespace corbel::importer {
@@ -17,6 +20,26 @@ template <typename Proto> Opsets importedOpsets(const Proto &proto, Opsets opset
         "opset {0} is newer than the newest supported, {1}; export the model for an older one",
         opsets.lookup(""), newestOpset);
   return opsets;
+}
+
+std::array<StringRef, 3> keyOf(const onnx::FunctionProto &function) {
+  return {domainOf(function.domain()), function.name(), function.overload()};
+}
+
+std::array<StringRef, 3> keyOf(const onnx::NodeProto &node) {
+  return {domainOf(node.domain()), node.op_type(), node.overload()};
+}
+
+/// What a user can do about a whole domain; empty if there is nothing special to say.
+StringRef adviceOn(StringRef domain) {
+  return StringSwitch<StringRef>(domain)
+      .Case("ai.onnx.ml", "ai.onnx.ml, classical machine learning, is out of scope for now.")
+      .Cases({"ai.onnx.training", "ai.onnx.preview.training"},
+             "Training is out of scope; export the model for inference.")
+      .Case("com.microsoft.nchwc",
+            "ONNX Runtime wrote com.microsoft.nchwc for one kind of CPU; use the original model, "
+            "or save it at the level ORT_ENABLE_EXTENDED.")
+      .Default("");
 }
 
 class Survey {
@@ -33,7 +56,7 @@ public:
         if (const onnx::FunctionProto *function = library.findFunction(node))
           count += visitFunction(*function, depth);
         else
-          unsupported[describe(node, opsets)].push_back(quote(nameOf(node, position)));
+          noteUnsupported(node, position, opsets);
       }
       for (const onnx::AttributeProto &attribute : node.attribute())
         if (attribute.has_g())
@@ -52,10 +75,19 @@ public:
     for (const auto &[name, nodes] : unsupported)
       message += formatv("\n  {0}: {1} {2}", name, nodes.size() == 1 ? "node" : "nodes",
                          join(nodes, ", "));
-    throw ImportError(message);
+    for (StringRef line : advice)
+      message += "\n" + line.str();
+    throw ImportError(message + "\nDefine an operator as an ONNX function with --functions FILE, "
+                                "or cut the graph before it with --outputs NAME,...");
   }
 
 private:
+  void noteUnsupported(const onnx::NodeProto &node, int position, const Opsets &opsets) {
+    unsupported[describe(node, opsets)].push_back(quote(nameOf(node, position)));
+    if (StringRef line = adviceOn(node.domain()); !line.empty())
+      advice.insert(line);
+  }
+
   int64_t visitFunction(const onnx::FunctionProto &function, int depth) {
     constexpr int64_t inProgress = -1;
     auto [entry, isNew] = functionSizes.try_emplace(&function, inProgress);
@@ -69,14 +101,14 @@ private:
     std::string name = operatorName(node);
     if (Registry::get().find(name, INT64_MAX))
       return formatv("{0} in opset {1}", name, opsets.lookup(domainOf(node.domain())));
-    return printable(name) +
-           (node.domain() == "ai.onnx.ml" ? " (classical machine learning is out of scope)" : "");
+    return printable(name);
   }
 
   const Library &library;
   std::map<const onnx::FunctionProto *, int64_t> functionSizes;
   /// The nodes of each operator.
   std::map<std::string, std::vector<std::string>> unsupported;
+  SetVector<StringRef> advice;
 };
 
 } // namespace
@@ -87,17 +119,22 @@ std::string operatorName(const onnx::NodeProto &node) {
   return domainOf(node.domain()).empty() ? node.op_type() : node.domain() + "." + node.op_type();
 }
 
-Library::Library(const onnx::ModelProto &model) : modelOpsets(importedOpsets(model, {})) {
+Library::Library(const onnx::ModelProto &model, ArrayRef<onnx::FunctionProto> given)
+    : modelOpsets(importedOpsets(model, {})) {
   for (const onnx::FunctionProto &function : model.functions())
-    functions[{domainOf(function.domain()), function.name(), function.overload()}] = &function;
+    functions[keyOf(function)] = &function;
+  for (const onnx::FunctionProto &function : given)
+    functions[keyOf(function)] = givenFunctions[keyOf(function)] = &function;
 }
 
 const Operator *Library::findOperator(const onnx::NodeProto &node, const Opsets &opsets) const {
+  if (givenFunctions.contains(keyOf(node)))
+    return nullptr;
   return Registry::get().find(operatorName(node), opsets.lookup(domainOf(node.domain())));
 }
 
 const onnx::FunctionProto *Library::findFunction(const onnx::NodeProto &node) const {
-  auto found = functions.find({domainOf(node.domain()), node.op_type(), node.overload()});
+  auto found = functions.find(keyOf(node));
   return found == functions.end() ? nullptr : found->second;
 }
 

@@ -15,10 +15,11 @@ llvm::StringRef domainOf(llvm::StringRef spelling);
 /// "Relu", "com.microsoft.Gelu".
 std::string operatorName(const onnx::NodeProto &node);
 
-/// The operators that a model can use: Corbel's, and its own functions.
+/// The operators that a model can use: the functions that the user gives, then Corbel's own
+/// operators, then the model's functions.
 class Library {
 public:
-  explicit Library(const onnx::ModelProto &model);
+  Library(const onnx::ModelProto &model, llvm::ArrayRef<onnx::FunctionProto> given);
 
   const Operator *findOperator(const onnx::NodeProto &node, const Opsets &opsets) const;
   const onnx::FunctionProto *findFunction(const onnx::NodeProto &node) const;
@@ -29,7 +30,7 @@ public:
 private:
   Opsets modelOpsets;
   /// By domain, name and overload.
-  std::map<std::array<llvm::StringRef, 3>, const onnx::FunctionProto *> functions;
+  std::map<std::array<llvm::StringRef, 3>, const onnx::FunctionProto *> functions, givenFunctions;
 };
 
 /// Fails, listing them all, if nodes that the outputs need are not supported. Also fails if

@@ -44,10 +44,6 @@ constexpr unsigned lengthBytes = 5;
 
 constexpr const char *truncated = "the file is truncated or damaged: a field runs past the end";
 
-struct Position {
-  uint64_t offset, size;
-};
-
 struct Field {
   uint64_t number;
   bool isDelimited;
@@ -87,7 +83,6 @@ bool hasOnePiece(StringRef message, uint64_t number) {
 }
 
 struct Copier {
-  StringRef file;
   std::string result;
 
   void writeDelimited(uint64_t number, function_ref<void()> writePayload) {
@@ -111,9 +106,8 @@ struct Copier {
       if (!isRaw || !field.isDelimited) {
         result += field.whole;
       } else if (!field.payload.empty()) {
-        Position position{uint64_t(field.payload.data() - file.data()), field.payload.size()};
         writeDelimited(rawDataField, [&] {
-          result.append(reinterpret_cast<const char *>(&position), sizeof position);
+          result.append(reinterpret_cast<const char *>(&field.payload), sizeof field.payload);
         });
       }
     }
@@ -137,19 +131,25 @@ struct Copier {
   }
 };
 
-} // namespace
-
-std::string withoutWeights(StringRef file) {
-  Copier copier{file};
-  copier.copy(Message::Model, file, 0);
+std::string withoutWeights(Message message, StringRef file) {
+  Copier copier;
+  copier.copy(message, file, 0);
   return std::move(copier.result);
 }
 
-ArrayRef<char> findWeights(StringRef file, StringRef rawData) {
-  Position position{};
-  assert(rawData.size() == sizeof position && "a tensor that `nestedFields` does not reach");
-  std::memcpy(&position, rawData.data(), sizeof position);
-  return {file.data() + position.offset, position.size};
+} // namespace
+
+std::string modelWithoutWeights(StringRef file) { return withoutWeights(Message::Model, file); }
+
+std::string functionWithoutWeights(StringRef file) {
+  return withoutWeights(Message::Function, file);
+}
+
+ArrayRef<char> findWeights(StringRef rawData) {
+  StringRef weights;
+  assert(rawData.size() == sizeof weights && "a tensor that `nestedFields` does not reach");
+  std::memcpy(&weights, rawData.data(), sizeof weights);
+  return {weights.data(), weights.size()};
 }
 
 } // namespace corbel::importer

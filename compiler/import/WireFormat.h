@@ -10,11 +10,13 @@
 
 namespace corbel::importer {
 
-/// The ModelProto in `file`, with the `raw_data` of each tensor replaced by its position in `file`.
+/// The ModelProto in `file`, with the `raw_data` of each tensor replaced by its place in memory.
 /// Packed `float_data` and `double_data` are the same bytes as `raw_data`, and become it.
-std::string withoutWeights(llvm::StringRef file);
+std::string modelWithoutWeights(llvm::StringRef file);
+/// The same for a FunctionProto.
+std::string functionWithoutWeights(llvm::StringRef file);
 
 /// The bytes that such a `raw_data` stands for.
-llvm::ArrayRef<char> findWeights(llvm::StringRef file, llvm::StringRef rawData);
+llvm::ArrayRef<char> findWeights(llvm::StringRef rawData);
 
 } // namespace corbel::importer

@@ -73,6 +73,15 @@ std::variant<CompileOptions, int> parseOptions(int argc, char **argv) {
       ->allow_extra_args(false)
       ->type_name("T[,T...]");
   addShapeOptions(app, options.import);
+  app.add_option_function<std::string>(
+         "--outputs", [&](const std::string &list) { options.import.outputs.push_back(list); },
+         "Cut the graph at these tensors, which become its outputs")
+      ->trigger_on_parse()
+      ->type_name("NAME[,NAME...]");
+  app.add_option("--functions", options.import.functions,
+                 "Define operators by the ONNX functions in this file")
+      ->allow_extra_args(false)
+      ->type_name("FILE");
   app.add_option("--precision", options.precision,
                  "The arithmetic for float32 tensors; today's targets have only fp32")
       ->check(CLI::IsMember({"fp32", "tf32", "bf16", "fp16"}).description(""))
