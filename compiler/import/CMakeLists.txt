@@ -50,6 +50,7 @@ corbel_library(CorbelImport
   operators/Random.cpp
   operators/Reductions.cpp
   operators/Reshaping.cpp
+  operators/ResizeAxes.cpp
   operators/Resizing.cpp
   operators/Sampling.cpp
   operators/Slicing.cpp

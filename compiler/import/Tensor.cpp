@@ -235,7 +235,10 @@ Tensor softmax(Tensor x, IntegersRef axes) {
 
 Tensor logSoftmax(Tensor x, IntegersRef axes) {
   Tensor shifted = x - x.reduce(Combiner::Max, axes);
-  return shifted - log(exp(shifted).sum(axes));
+  // The 1 of a largest element stays out of the sum, in which it would swallow the small terms.
+  Tensor isLargest = equal(shifted, 0);
+  Tensor ties = isLargest.cast(x.type()).sum(axes) - 1;
+  return shifted - log1p(where(isLargest, 0, exp(shifted)).sum(axes) + ties);
 }
 
 Tensor saturate(Tensor x, Type type) {

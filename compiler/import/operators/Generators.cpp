@@ -41,9 +41,30 @@ Tensor shape(Node &node) {
   return node.builder.integers(x.shape().slice(start, count), {count});
 }
 
+/// Whether a tensor follows from constants and shapes.
+bool isKnown(Tensor x) {
+  return x.builder().known.elementsOf(x) || x.builder().known.isConstant(x);
+}
+
+/// The length of a range whose operands depend on data.
+Expr readLength(Tensor start, Tensor limit, Tensor delta) {
+  Builder &builder = start.builder();
+  auto wide = [&](Tensor x) { return x.isFloat() ? x.widen() : x.cast(builder.getI64Type()); };
+  Tensor distance = wide(limit) - wide(start), step = wide(delta);
+  Tensor length =
+      step.isFloat() ? ceil(distance / step) : (distance + step - clamp(step, -1, 1)) / step;
+  Tensor isValid = notEqual(step, 0) & (length <= double(Expr::maxSymbolValue));
+  length = where(isValid, maximum(length, 0), -1).cast(builder.getI64Type());
+  return builder.read(length, Expr::anySize, "length").front();
+}
+
 /// The length of a range, which may be negative.
 Expr rangeLength(Node &node) {
   Builder &builder = node.builder;
+  Tensor end = node.input(1);
+  // An integer limit is read as it is, so that the length stays related to its other uses.
+  if (!isKnown(node.input(0)) || !isKnown(node.input(2)) || (end.isFloat() && !isKnown(end)))
+    return readLength(node.input(0).scalar(), end.scalar(), node.input(2).scalar());
   auto number = [&](size_t position) {
     return llvm::dyn_cast_or_null<mlir::FloatAttr>(builder.asNumber(node.input(position)));
   };
@@ -54,7 +75,8 @@ Expr rangeLength(Node &node) {
     return int64_t(std::ceil(length));
   }
   Fraction start = only(node.fractionInput(0, "start"), "start");
-  Fraction limit = only(node.fractionInput(1, "limit"), "limit");
+  Fraction limit = end.isFloat() ? only(node.fractionInput(1, "limit"), "limit")
+                                 : Fraction{only(node.symbolicInput(1, "limit"), "limit")};
   Fraction delta = only(node.fractionInput(2, "delta"), "delta");
   Expr distance = limit.numerator * start.denominator - start.numerator * limit.denominator;
   Expr step = delta.numerator * start.denominator * limit.denominator;
@@ -68,7 +90,7 @@ Tensor range(Node &node) {
   checkSameType(start, node.input(1));
   checkSameType(start, delta);
   Expr length = builder.known.atLeast(rangeLength(node), 0), index = Expr::index(0, length);
-  if (!start.isFloat()) {
+  if (!start.isFloat() && isKnown(start) && isKnown(delta)) {
     Expr element = node.symbolicInput(0, "start")[0] + index * node.symbolicInput(2, "delta")[0];
     return builder.iota(element, length).cast(start.type());
   }
@@ -97,12 +119,13 @@ Tensor triangle(Node &node) {
 
 Tensor oneHot(Node &node) {
   Builder &builder = node.builder;
-  Fraction given = only(node.fractionInput(1, "depth"), "depth");
-  Expr depth = floorDiv(given.numerator, given.denominator);
-  builder.require(depth, "`depth` is {0}, which is negative", depth);
+  Tensor given = builder.fold(node.input(1).cast(builder.getI64Type()));
+  Expr depth = only(builder.read(given, Expr::anySize, "depth"), "depth");
   Tensor indices = node.input(0).cast(builder.getI64Type()), values = node.input(2).conformTo({2});
   int64_t axis = normalizeAxis(node.integer("axis", -1), indices.rank() + 1);
-  indices = where(indices < 0, indices + builder.iota(depth), indices).unsqueeze(axis);
+  if (node.opset >= 11)
+    indices = where(indices < 0, indices + builder.iota(depth), indices);
+  indices = indices.unsqueeze(axis);
   Tensor classes = builder.iota(Expr::index(0, depth), depth).along(axis, indices);
   return where(equal(indices, classes), values.slice(0, 1, 1), values.slice(0, 0, 1));
 }
@@ -133,10 +156,10 @@ void addGenerators(Registry &registry) {
   registry.add("Shape", 1, shape);
   registry.add("Size", 1,
                [](Node &node) { return node.builder.iota(product(node.input(0).shape())); });
-  registry.add("Range", 11, range, "known `start`, `limit` and `delta`");
+  registry.add("Range", 11, range);
   registry.add("EyeLike", 9, eyeLike);
   registry.add("Trilu", 14, triangle);
-  registry.add("OneHot", 9, oneHot, "known `depth`");
+  registry.add("OneHot", 9, oneHot);
   registry.add(
       "HannWindow", 17, [](Node &node) { return cosineWindow(node, 0.5, 0.5); }, "known `size`");
   registry.add("HammingWindow", 17, hammingWindow, "known `size`");

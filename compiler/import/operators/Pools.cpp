@@ -26,6 +26,47 @@ Tensor pool(Combiner combiner, Tensor x, const Window &window) {
       withLeading(window.dilations, {1, 1}), IndexRef(withLeading(window.low, {0, 0})));
 }
 
+/// The offset in `x` of the first element of each window that is its maximum.
+Tensor offsetsOfMaxima(const Node &node, Tensor x, Tensor maxima, const Window &window) {
+  Builder &builder = node.builder;
+  auto rank = int64_t(window.rank());
+  Shape shape(maxima.shape());
+  shape.append(window.kernel.begin(), window.kernel.end());
+  Index at = identityMap(shape), source(IndexRef(at).take_front(2));
+  Expr margin = 0;
+  for (int64_t axis : llvm::seq(rank)) {
+    Expr last = x.size(axis + 2) - 1;
+    Expr position = at[axis + 2] * window.strides[axis] +
+                    at[axis + 2 + rank] * window.dilations[axis] - window.low[axis];
+    margin = min(margin, min(position, last - position));
+    source.push_back(min(max(position, 0), last));
+  }
+  builder.require(product(x.shape().drop_front(2)) - 1, "{0} has no elements to choose from", x);
+  Tensor taps = x.view(shape, source);
+  Tensor isMaximum = equal(taps, maxima.along(0, taps)) | notEqual(taps, taps);
+  Tensor offsets =
+      where(isMaximum & (builder.iota(margin, shape) >= 0),
+            builder.iota(linearize(source, x.shape()), shape), builder.iota(product(x.shape())))
+          .reduce(Combiner::Min, taps.axesFrom(rank + 2))
+          .reshape(maxima.shape());
+  if (!node.flag("storage_order"))
+    return offsets;
+
+  // The spatial axes count in the opposite order.
+  Tensor reversed = builder.iota(0);
+  for (Expr size : llvm::reverse(x.shape().drop_front(2))) {
+    reversed = reversed * builder.iota(size) + offsets % builder.iota(size);
+    offsets = offsets / builder.iota(size);
+  }
+  return offsets * builder.iota(product(x.shape().drop_front(2))) + reversed;
+}
+
+Results maxPool(Node &node) {
+  Window window = windowOf(node);
+  Tensor x = node.input(0), y = pool(Combiner::Max, x, window);
+  return {y, node.hasOutput(1) ? offsetsOfMaxima(node, x, y, window) : Tensor()};
+}
+
 Tensor averagePool(Node &node, Tensor x) {
   Window window = windowOf(node);
   bool countsPadding = node.flag("count_include_pad");
@@ -66,9 +107,7 @@ Tensor localResponseNormalization(Node &node, Tensor x) {
 } // namespace
 
 void addPools(Registry &registry) {
-  registry.add(
-      "MaxPool", 1, [](Node &node) { return pool(Combiner::Max, node.input(0), windowOf(node)); },
-      "no `Indices` output");
+  registry.add("MaxPool", 1, maxPool);
   registry.addFormula("AveragePool", 1, averagePool);
   registry.addFormula("LpPool", 2, [](Node &node, Tensor x) {
     return lpNorm(node, x,
