@@ -89,8 +89,12 @@ class Result(Value):
 class Operators:
     """`op.Name(operands..., attribute=...)`; with `results=N`, a list of N values."""
 
+    def __init__(self, domain=None):
+        self.domain = domain
+
     def __getattr__(self, kind):
         def build(*operands, results=None, **attributes):
+            attributes.setdefault("domain", self.domain)
             node = Node(kind, operands, attributes, results or 1)
             return node.results if results else node.results[0]
 
@@ -98,6 +102,7 @@ class Operators:
 
 
 op = Operators()
+microsoft = Operators("com.microsoft")
 
 
 def to_model(outputs, opset=20):
@@ -134,6 +139,8 @@ def to_model(outputs, opset=20):
     declared_outputs = [onnx.ValueInfoProto(name=name(output)) for output in outputs]
     graph = helper.make_graph(nodes, "test", declared_inputs, declared_outputs, initializers)
     model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", opset)])
+    for domain in sorted({node.domain for node in nodes} - {""}):
+        model.opset_import.append(helper.make_opsetid(domain, 1))
     return onnx.shape_inference.infer_shapes(model), inputs
 
 

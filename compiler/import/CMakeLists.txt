@@ -43,6 +43,9 @@ corbel_library(CorbelImport
   operators/Generators.cpp
   operators/Indexing.cpp
   operators/Losses.cpp
+  operators/MicrosoftAttention.cpp
+  operators/MicrosoftFusions.cpp
+  operators/MicrosoftNormalizations.cpp
   operators/Normalizations.cpp
   operators/Pools.cpp
   operators/Products.cpp
@@ -52,6 +55,7 @@ corbel_library(CorbelImport
   operators/Reshaping.cpp
   operators/ResizeAxes.cpp
   operators/Resizing.cpp
+  operators/Retired.cpp
   operators/Sampling.cpp
   operators/Slicing.cpp
   operators/Trigonometry.cpp

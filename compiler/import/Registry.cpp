@@ -11,10 +11,15 @@ namespace corbel::importer {
 const Registry &Registry::get() {
   static const Registry registry = [] {
     Registry all;
-    for (auto addFamily : {addActivations, addArithmetic, addAttention, addControlFlow,
-                           addConvolutions, addEinsum, addGenerators, addIndexing, addLosses,
-                           addNormalizations, addPools, addProducts, addQuantization, addRandom, addReductions,
-                           addReshaping, addResizing, addSampling, addSlicing, addTrigonometry})
+    for (auto addFamily :
+         {addActivations, addArithmetic, addAttention,    addControlFlow, addConvolutions,
+          addEinsum,      addGenerators, addIndexing,     addLosses,      addNormalizations,
+          addPools,       addProducts,   addQuantization, addRandom,      addReductions,
+          addReshaping,   addResizing,   addSampling,     addSlicing,     addTrigonometry})
+      addFamily(all);
+    // These build on the operators above.
+    for (auto addFamily :
+         {addMicrosoftAttention, addMicrosoftFusions, addMicrosoftNormalizations, addRetired})
       addFamily(all);
     return all;
   }();

@@ -41,6 +41,10 @@ public:
           keys = transposeMatrices(builder, location, widen(op.getKey()));
     Value scores = MatMulOp::create(builder, location, query, keys);
     scores = apply(MapKind::Mul, {scores, splat(scores, op.getScale().convertToDouble())});
+    if (double cap = op.getSoftcap().convertToDouble(); cap != 0) {
+      scores = apply(MapKind::Tanh, apply(MapKind::Mul, {scores, splat(scores, 1 / cap)}));
+      scores = apply(MapKind::Mul, {scores, splat(scores, cap)});
+    }
     if (op.getKeep())
       scores = apply(MapKind::Select, {op.getKeep(), scores, splat(scores, 0)});
     if (op.getBias())

@@ -165,7 +165,7 @@ public:
     result.back() = shapeOf(value).back();
     Value attention =
         AttentionOp::create(builder, location, typeOf(query).with(result), query, key, value, bias,
-                            keep, APFloat(scale), spelling.zeroUndefined);
+                            keep, APFloat(scale), spelling.zeroUndefined, /*softcap=*/APFloat(0.0));
     return reshaped(attention, shapeOf(spelling.result));
   }
 

@@ -162,6 +162,10 @@ private:
         return read(tensor, query(rows), firstKey + columns.position, site);
       };
       tile = apply(MapKind::Mul, tile, b.numberLike(op.getScale().convertToDouble(), tile));
+      if (double cap = op.getSoftcap().convertToDouble(); cap != 0) {
+        tile = math::TanhOp::create(b, apply(MapKind::Mul, tile, b.numberLike(1 / cap, tile)));
+        tile = apply(MapKind::Mul, tile, b.numberLike(cap, tile));
+      }
       if (op.getKeep())
         tile = arith::SelectOp::create(b, readScores(op.getKeep()), tile, zero);
       if (op.getBias())

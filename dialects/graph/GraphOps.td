@@ -304,13 +304,15 @@ def Graph_AttentionOp : Graph_TensorOp<"attention", [AttrSizedOperandSegments]> 
     any chain of scalings, additions and selections on the scores. Grouped heads are views.
 
     A row whose scores are all -inf gives NaN. With `zeroUndefined`, a row whose softmax is NaN has
-    weights of zero instead.
+    weights of zero instead. A `softcap` c other than 0 first makes each scaled product s into
+    c × tanh(s / c).
   }];
   let arguments = (ins Graph_Tensor:$query, Graph_Tensor:$key, Graph_Tensor:$value,
                        Optional<Graph_Tensor>:$bias, Optional<Graph_Tensor>:$keep,
-                       F64Attr:$scale, UnitAttr:$zeroUndefined);
+                       F64Attr:$scale, UnitAttr:$zeroUndefined,
+                       DefaultValuedOptionalAttr<F64Attr, "::llvm::APFloat(0.0)">:$softcap);
   let assemblyFormat = [{
-    $query `,` $key `,` $value `scale` $scale
+    $query `,` $key `,` $value `scale` $scale (`softcap` $softcap^)?
     (`bias` `(` $bias^ `:` type($bias) `)`)? (`keep` `(` $keep^ `:` type($keep) `)`)?
     (`zero_undefined` $zeroUndefined^)? attr-dict
     `:` type($query) `,` type($key) `,` type($value) `->` type($result)

@@ -1,5 +1,7 @@
 // Activation functions and the softmax family.
 
+#include "compiler/import/operators/Activations.h"
+
 #include "compiler/import/Registry.h"
 
 #include <numbers>
@@ -7,22 +9,67 @@
 namespace corbel::importer {
 namespace {
 
-Tensor sigmoid(Tensor x) { return 1 / (1 + exp(-x)); }
-
 Tensor softplus(Tensor x) { return maximum(x, 0) + log1p(exp(-abs(x))); }
 
 Tensor elu(Tensor x, double alpha) { return where(x < 0, alpha * (exp(x) - 1), x); }
+
+/// Those that compute in floats, and are operators under the same names.
+llvm::ArrayRef<Activation> floatActivations() {
+  static const Activation all[] = {
+      {"Sigmoid", [](Tensor x, double, double) { return sigmoid(x); }},
+      {"Softplus", [](Tensor x, double, double) { return softplus(x); }},
+      {"Softsign", [](Tensor x, double, double) { return x / (1 + abs(x)); }},
+      {"HardSwish", [](Tensor x, double, double) { return x * clamp(x * (1.0 / 6) + 0.5, 0, 1); }},
+      {"LeakyRelu",
+       [](Tensor x, double a, double) { return where(x < 0, x * a, x); },
+       {{"alpha", 0.01}}},
+      {"ThresholdedRelu",
+       [](Tensor x, double a, double) { return where(x > a, x, 0); },
+       {{"alpha", 1}}},
+      {"Elu", [](Tensor x, double a, double) { return elu(x, a); }, {{"alpha", 1}}},
+      {"Selu",
+       [](Tensor x, double a, double b) { return b * elu(x, a); },
+       {{"alpha", 1.6732632423543772}, {"gamma", 1.0507009873554805}}},
+      {"HardSigmoid",
+       [](Tensor x, double a, double b) { return clamp(x * a + b, 0, 1); },
+       {{"alpha", 0.2}, {"beta", 0.5}}},
+      {"Affine",
+       [](Tensor x, double a, double b) { return x * a + b; },
+       {{"alpha", 1}, {"beta", 0}}},
+      {"ScaledTanh",
+       [](Tensor x, double a, double b) { return a * tanh(x * b); },
+       {{"alpha", 1}, {"beta", 1}}},
+      {"ParametricSoftplus",
+       [](Tensor x, double a, double b) { return a * softplus(x * b); },
+       {{"alpha", 1}, {"beta", 1}}}};
+  return all;
+}
+
+/// Those whose operators have more types or other inputs.
+llvm::ArrayRef<Activation> otherActivations() {
+  static const Activation all[] = {{"Relu", [](Tensor x, double, double) { return maximum(x, 0); }},
+                                   {"Tanh", [](Tensor x, double, double) { return tanh(x); }},
+                                   {"Clip",
+                                    [](Tensor x, double a, double b) { return clamp(x, a, b); },
+                                    {{"min", -HUGE_VAL}, {"max", HUGE_VAL}}}};
+  return all;
+}
+
+Tensor activate(const Node &node, const Activation &activation) {
+  Tensor x = node.input(0);
+  auto given = llvm::map_to_vector(activation.parameters, [&](const Activation::Parameter &each) {
+    return node.real(each.name, each.fallback);
+  });
+  return activation(x.real(), given).cast(x.type());
+}
 
 Tensor swish(Node &node, Tensor x) {
   double alpha = node.real("alpha", 1);
   return x * sigmoid(alpha == 1 ? x : x * alpha);
 }
 
-Tensor gelu(Node &node, Tensor x) {
-  using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
-  if (node.choice("approximate", {"none", "tanh"}) == "tanh")
-    return x * 0.5 * (tanh((x + x * x * x * 0.044715) * (sqrt2 * inv_sqrtpi)) + 1);
-  return x * 0.5 * (erf(x * (1 / sqrt2)) + 1);
+Tensor chosenGelu(Node &node, Tensor x) {
+  return node.choice("approximate", {"none", "tanh"}) == "tanh" ? fastGelu(x) : gelu(x);
 }
 
 Tensor clipToInputs(Node &node) {
@@ -66,7 +113,31 @@ Tensor hardmax(Node &node) {
 
 } // namespace
 
+Tensor gelu(Tensor x) { return x * 0.5 * (erf(x * (1 / std::numbers::sqrt2)) + 1); }
+
+Tensor fastGelu(Tensor x) {
+  using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
+  return x * 0.5 * (tanh((x + x * x * x * 0.044715) * (sqrt2 * inv_sqrtpi)) + 1);
+}
+
+const Activation &Activation::named(llvm::StringRef name) {
+  for (llvm::ArrayRef<Activation> list : {floatActivations(), otherActivations()})
+    for (const Activation &activation : list)
+      if (activation.name.equals_insensitive(name))
+        return activation;
+  fail("the activation {0} is not supported", quote(name));
+}
+
+Tensor Activation::operator()(Tensor x, llvm::ArrayRef<double> given) const {
+  std::array<double, 2> values{};
+  for (auto [position, parameter] : llvm::enumerate(parameters))
+    values[position] = position < given.size() ? given[position] : parameter.fallback;
+  return formula(x, values[0], values[1]);
+}
+
 void addActivations(Registry &registry) {
+  for (const Activation &activation : floatActivations())
+    registry.add(activation.name, 1, [&](Node &node) { return activate(node, activation); });
   registry.add("Relu", 1, [](Node &node) { return maximum(node.input(0), 0); });
   registry.add("Clip", 1, clipToAttributes);
   registry.add("Clip", 11, clipToInputs);
@@ -75,36 +146,20 @@ void addActivations(Registry &registry) {
                [](Node &node) { return softmax(node.input(0), softmaxAxes(node, node.input(0))); });
   registry.add("Hardmax", 1, hardmax);
 
-  registry.addFormula("Sigmoid", 1, [](Node &, Tensor x) { return sigmoid(x); });
-  registry.addFormula("Softplus", 1, [](Node &, Tensor x) { return softplus(x); });
-  registry.addFormula("Softsign", 1, [](Node &, Tensor x) { return x / (1 + abs(x)); });
   registry.addFormula("Mish", 18, [](Node &, Tensor x) { return x * tanh(softplus(x)); });
-  registry.addFormula("Gelu", 20, gelu);
+  registry.addFormula("Gelu", 20, chosenGelu);
   registry.addFormula("LogSoftmax", 1,
                       [](Node &node, Tensor x) { return logSoftmax(x, softmaxAxes(node, x)); });
   registry.addFormula("Swish", 24, swish);
   registry.addFormula("SwiGLU", 28,
                       [](Node &node, Tensor x) { return swish(node, x) * node.input(1).widen(); });
-  registry.addFormula("GeGLU", 29,
-                      [](Node &node, Tensor x) { return gelu(node, x) * node.input(1).widen(); });
-  registry.addFormula("LeakyRelu", 1, [](Node &node, Tensor x) {
-    return where(x < 0, x * node.real("alpha", 0.01), x);
+  registry.addFormula("GeGLU", 29, [](Node &node, Tensor x) {
+    return chosenGelu(node, x) * node.input(1).widen();
   });
-  registry.addFormula("ThresholdedRelu", 10,
-                      [](Node &node, Tensor x) { return where(x > node.real("alpha", 1), x, 0); });
-  registry.addFormula("Elu", 1, [](Node &node, Tensor x) { return elu(x, node.real("alpha", 1)); });
   registry.addFormula("Celu", 12, [](Node &node, Tensor x) {
     double alpha = node.real("alpha", 1);
     return maximum(x, 0) + minimum(alpha * (exp(x / alpha) - 1), 0);
   });
-  registry.addFormula("Selu", 6, [](Node &node, Tensor x) {
-    return node.real("gamma", 1.0507009873554805) * elu(x, node.real("alpha", 1.6732632423543772));
-  });
-  registry.addFormula("HardSigmoid", 1, [](Node &node, Tensor x) {
-    return clamp(x * node.real("alpha", 0.2) + node.real("beta", 0.5), 0, 1);
-  });
-  registry.addFormula("HardSwish", 14,
-                      [](Node &, Tensor x) { return x * clamp(x * (1.0 / 6) + 0.5, 0, 1); });
   registry.addFormula("Shrink", 9, [](Node &node, Tensor x) {
     double bias = node.real("bias", 0), lambda = node.real("lambd", 0.5);
     return where(x < -lambda, x + bias, where(x > lambda, x - bias, 0));

@@ -1,26 +1,37 @@
 // Attention and rotary position embeddings.
 
+#include "compiler/import/operators/Attention.h"
+
 #include "compiler/import/Registry.h"
 
 namespace corbel::importer {
-namespace {
 
-/// [batch, heads, sequence, size], from that or from [batch, sequence, heads × size].
-Tensor splitHeads(const Node &node, Tensor x, llvm::StringRef attribute) {
-  if (x.rank() != 3)
-    return x.withRank(4);
-  int64_t heads = node.positive(attribute);
-  return x.split(2, {heads, floorDiv(x.size(2), heads)}).transpose({0, 2, 1, 3});
-}
+Tensor rotate(Tensor input, Tensor cosines, Tensor sines, bool interleaved) {
+  Tensor x = input.widen();
+  Expr half = cosines.withRank(3).size(2), width = 2 * half;
+  x.builder().require(x.size(3) - width, "cannot rotate {0} elements of each head of {1}", width,
+                      x);
+  auto spread = [&](Tensor table) {
+    return table.withRank(3).unsqueeze(1).widen().broadcastTo(
+        {x.size(0), x.size(1), x.size(2), half});
+  };
+  cosines = spread(cosines);
+  sines = spread(sines);
 
-/// Undoes `splitHeads` of `original`.
-Tensor joinHeads(Tensor x, Tensor original) {
-  return original.rank() == 3 ? x.transpose({0, 2, 1, 3}).merge(2, 2) : x;
+  int64_t pairAxis = interleaved ? 4 : 3;
+  Tensor pairs = x.slice(3, 0, width).split(3, interleaved ? Shape{half, 2} : Shape{2, half});
+  Tensor a = pairs.slice(pairAxis, 0, 1).merge(3, 2), b = pairs.slice(pairAxis, 1, 1).merge(3, 2);
+  Tensor first = a * cosines - b * sines, second = a * sines + b * cosines;
+  Tensor rest = x.slice(3, width, x.size(3) - width);
+  if (!interleaved)
+    return concat({first, second, rest}, 3).cast(input.type());
+  Tensor rotated = concat({first.unsqueeze(4), second.unsqueeze(4)}, 4).merge(3, 2);
+  return concat({rotated, rest}, 3).cast(input.type());
 }
 
 /// Keys or values with each head repeated for the query heads that share it.
-Tensor repeatHeads(Tensor x, Tensor query) {
-  Expr repeats = floorDiv(query.size(1), x.size(1));
+static Tensor repeatHeads(Tensor x, Tensor query) {
+  Expr repeats = floorDiv(query.size(1), x.withRank(4).size(1));
   x.builder().unify(repeats * x.size(1), query.size(1),
                     "the heads of the query, {0}, are not a multiple of those of {1}", query, x);
   Shape shape{x.size(0), query.size(1), x.size(2), x.size(3)};
@@ -29,117 +40,162 @@ Tensor repeatHeads(Tensor x, Tensor query) {
   return x.view(shape, map);
 }
 
-/// What the mask, the causal rule, the window and the lengths add to the scores; null if nothing.
-Tensor attentionBias(const Node &node, Tensor query, Expr keys) {
-  Builder &builder = node.builder;
-  Tensor bias, allowed;
-  auto allow = [&](Tensor condition) { allowed = allowed ? allowed & condition : condition; };
+Attention::Attention(Tensor query, Tensor key, Tensor value) : query(query.withRank(4)) {
+  checkSameType(query, key);
+  Expr batch = query.size(0), heads = query.size(1), count = key.withRank(4).size(2);
+  this->key = repeatHeads(key, query).conformTo({batch, heads, count, query.size(3)});
+  this->value =
+      repeatHeads(value, query).conformTo({batch, heads, count, value.size(-1)}).cast(query.type());
+}
 
+Tensor Attention::queryIndex() const {
+  return query.builder().iota(Expr::index(0, queries()), {queries(), keys()});
+}
+
+Tensor Attention::keyIndex() const {
+  return query.builder().iota(Expr::index(1, keys()), {queries(), keys()});
+}
+
+void Attention::addBias(Tensor more) {
+  more = more.cast(query.type());
+  bias = bias ? bias + more : more;
+}
+
+std::pair<Tensor, double> Attention::scaledQuery() const {
+  Expr size = query.size(3);
+  if (scale || size.isConstant())
+    return {query, scale.value_or(1 / std::sqrt(double(size.offset())))};
+  return {query / sqrt(query.builder().iota(size).cast(query.type())), 1};
+}
+
+Tensor Attention::wholeBias() const {
+  if (!bias && !allowed && !sinks)
+    return {};
+  Tensor whole = bias ? bias : query.builder().splat(0, query.type());
+  return (allowed ? where(allowed, whole, -HUGE_VAL) : whole).broadcastTo(scoreShape());
+}
+
+Tensor Attention::withSinks(Tensor x) const {
+  if (!sinks)
+    return x;
+  Shape column = scoreShape();
+  column.back() = 1;
+  return concat({x, sinks.conformTo(x.size(1)).cast(x.type()).along(1, x).broadcastTo(column)}, 3);
+}
+
+Tensor Attention::output() const {
+  // A sink is the bias of one more key, of zeros.
+  auto extend = [&](Tensor x) {
+    Shape shape(x.shape());
+    shape[2] += sinks ? 1 : 0;
+    return x.pad(Index(4, 0), shape, graph::numberOf(x.type(), 0));
+  };
+  auto [scaled, factor] = scaledQuery();
+  Tensor added = withSinks(wholeBias());
+  return query.builder().make<graph::AttentionOp>(
+      query.withShape({query.size(0), query.size(1), queries(), value.size(3)}), scaled,
+      extend(key), extend(value), added, /*keep=*/mlir::Value(), llvm::APFloat(factor),
+      /*zeroUndefined=*/bool(added), llvm::APFloat(std::max(softcap, 0.0)));
+}
+
+Tensor Attention::scores(Stage stage) const {
+  auto [scaled, factor] = scaledQuery();
+  Tensor x = matmul(scaled.widen(), key.widen().transpose({0, 1, 3, 2})) * factor;
+  if (stage >= Capped && softcap > 0)
+    x = tanh(x / softcap) * softcap;
+  if (Tensor added = wholeBias(); added && stage >= Biased)
+    x = x + added.widen();
+  if (stage == Weights) {
+    x = withSinks(x);
+    x = where(equal(x.reduce(graph::Combiner::Max, 3), -HUGE_VAL), 0, softmax(x, 3));
+  }
+  return x.slice(3, 0, keys()).cast(query.type());
+}
+
+namespace {
+
+/// An operand may come with its heads apart or joined.
+Tensor withHeads(const Node &node, Tensor x, llvm::StringRef attribute) {
+  return x.rank() == 3 ? splitHeads(x, node.positive(attribute)) : x.withRank(4);
+}
+
+/// Applies the mask, the causal rule, the window and the lengths.
+void maskScores(const Node &node, Attention &attention, Tensor query) {
+  Builder &builder = node.builder;
   if (Tensor mask = node.optionalInput(3)) {
     // Keys past the end of the mask are masked.
     Shape shape(mask.withRankAtLeast(1).shape());
-    builder.require(keys - shape.back(), "the mask, {0}, is longer than the keys", mask);
-    shape.back() = keys;
-    bool isBoolean = mask.type().isInteger(1);
-    mask = isBoolean ? mask : mask.cast(query.type());
-    mask = mask.pad(Index(shape.size(), 0), shape,
-                    graph::numberOf(mask.type(), isBoolean ? 0 : -HUGE_VAL));
-    (isBoolean ? allowed : bias) = mask;
+    builder.require(attention.keys() - shape.back(), "the mask, {0}, is longer than the keys",
+                    mask);
+    shape.back() = attention.keys();
+    auto extend = [&](Tensor x, double fill) {
+      return x.pad(Index(shape.size(), 0), shape, graph::numberOf(x.type(), fill));
+    };
+    if (mask.type().isInteger(1))
+      attention.allow(extend(mask, 0));
+    else
+      attention.addBias(extend(mask.cast(query.type()), -HUGE_VAL));
   }
 
-  Shape matrix{query.size(2), keys};
-  Index at = identityMap(matrix);
-  Tensor past = node.optionalInput(4), key = builder.iota(at[1], matrix);
-  Tensor position = builder.iota(at[0] + (past ? past.size(2) : 0), matrix);
+  Tensor key = attention.keyIndex(), position = attention.queryIndex();
+  if (Tensor past = node.optionalInput(4))
+    position = position + builder.iota(past.size(2));
   if (Tensor lengths = node.optionalInput(6)) {
     lengths = lengths.conformTo(query.size(0)).along(0, query);
-    position = position + lengths - builder.iota(query.size(2));
-    allow(key < lengths);
+    position = position + lengths - builder.iota(attention.queries());
+    attention.allow(key < lengths);
   }
   if (node.flag("is_causal"))
-    allow(key <= position);
+    attention.allow(key <= position);
   if (int64_t left = node.integer("left_window_size", -1); left >= 0)
-    allow(position - key <= builder.iota(left));
+    attention.allow(position - key <= builder.iota(left));
   if (int64_t right = node.integer("right_window_size", -1); right >= 0)
-    allow(key - position <= builder.iota(right));
-  return allowed ? where(allowed, bias ? bias : builder.splat(0, query.type()), -HUGE_VAL) : bias;
+    attention.allow(key - position <= builder.iota(right));
 }
 
-Results attention(Node &node) {
-  Builder &builder = node.builder;
-  Tensor query = splitHeads(node, node.input(0), "q_num_heads");
+Results attend(Node &node) {
   auto withPast = [&](size_t current, size_t past) {
-    Tensor x = splitHeads(node, node.input(current), "kv_num_heads");
+    Tensor x = withHeads(node, node.input(current), "kv_num_heads");
     return node.optionalInput(past) ? concat({node.input(past), x}, 2) : x;
   };
-  Tensor allKeys = withPast(1, 4), allValues = withPast(2, 5);
-  Expr batch = query.size(0), heads = query.size(1), keys = allKeys.size(2), depth = query.size(3);
-  Tensor key = repeatHeads(allKeys, query).conformTo({batch, heads, keys, depth});
-  Tensor value = repeatHeads(allValues, query)
-                     .conformTo({batch, heads, keys, allValues.size(3)})
-                     .cast(query.type());
-  Tensor bias = attentionBias(node, query, keys);
-  bias = bias ? bias.broadcastTo({batch, heads, query.size(2), keys}) : bias;
+  Tensor query = withHeads(node, node.input(0), "q_num_heads");
+  Tensor key = withPast(1, 4), value = withPast(2, 5);
+  Attention attention(query, key, value);
+  if (node.has("scale"))
+    attention.scale = node.real("scale");
+  attention.softcap = node.real("softcap", 0);
+  maskScores(node, attention, query);
 
-  double scale = 1, softcap = node.real("softcap", 0);
-  if (node.has("scale") || depth.isConstant())
-    scale = node.real("scale", 1 / std::sqrt(double(depth.offset())));
-  else
-    query = query / sqrt(builder.iota(depth).cast(query.type()));
-
-  if (softcap <= 0 && !node.hasOutput(3)) {
-    Tensor y = builder.make<graph::AttentionOp>(
-        query.withShape({batch, heads, query.size(2), value.size(3)}), query, key, value, bias,
-        /*keep=*/mlir::Value(), llvm::APFloat(scale), /*zeroUndefined=*/bool(bias));
-    return {joinHeads(y, node.input(0)), allKeys, allValues};
+  Tensor y = attention.output();
+  Results results{node.input(0).rank() == 3 ? joinHeads(y) : y, key, value};
+  if (node.hasOutput(3)) {
+    uint64_t stage = node.integer("qk_matmul_output_mode", 0);
+    check(stage <= Attention::Weights, "`qk_matmul_output_mode` is not from 0 to 3");
+    results.push_back(attention.scores(Attention::Stage(stage)));
   }
-
-  Tensor scores = matmul(query.widen(), key.widen().transpose({0, 1, 3, 2})) * scale;
-  Tensor capped = softcap > 0 ? tanh(scores / softcap) * softcap : scores;
-  Tensor biased = bias ? capped + bias.widen() : capped;
-  Tensor weights =
-      where(equal(biased.reduce(graph::Combiner::Max, 3), -HUGE_VAL), 0, softmax(biased, 3));
-  std::array stages{scores, capped, biased, weights};
-  uint64_t stage = node.integer("qk_matmul_output_mode", 0);
-  check(stage < stages.size(), "`qk_matmul_output_mode` is not from 0 to 3");
-  Tensor y = matmul(weights, value.widen()).cast(query.type());
-  return {joinHeads(y, node.input(0)), allKeys, allValues, stages[stage].cast(query.type())};
+  return results;
 }
 
-Tensor rotaryEmbedding(Node &node, Tensor input) {
-  Tensor x = splitHeads(node, input, "num_heads");
-  int64_t given = node.integer("rotary_embedding_dim", 0);
-  Expr width = given > 0 ? given : x.size(3), half = floorDiv(width, 2);
-  node.builder.require(x.size(3) - width, "`rotary_embedding_dim` is larger than a head of {0}", x);
+Tensor rotaryEmbedding(Node &node) {
+  Tensor x = withHeads(node, node.input(0), "num_heads");
+  int64_t width = node.integer("rotary_embedding_dim", 0);
+  Expr half = floorDiv(width > 0 ? width : x.size(3), 2);
   auto table = [&](size_t position) {
     Tensor cache = node.input(position), ids = node.optionalInput(3);
     cache = ids ? take(cache.withRank(2), 0, ids.withRank(2)) : cache.withRank(3);
     node.builder.require(cache.size(2) - half, "a table, {0}, has fewer than {1} columns", cache,
                          half);
-    return cache.slice(2, 0, half)
-        .unsqueeze(1)
-        .widen()
-        .broadcastTo({x.size(0), x.size(1), x.size(2), half});
+    return cache.slice(2, 0, half);
   };
-  Tensor cosines = table(1), sines = table(2);
-
-  bool interleaved = node.flag("interleaved");
-  int64_t pairAxis = interleaved ? 4 : 3;
-  Tensor pairs = x.slice(3, 0, width).split(3, interleaved ? Shape{half, 2} : Shape{2, half});
-  Tensor a = pairs.slice(pairAxis, 0, 1).merge(3, 2), b = pairs.slice(pairAxis, 1, 1).merge(3, 2);
-  Tensor first = a * cosines - b * sines, second = a * sines + b * cosines;
-  Tensor rest = x.slice(3, width, x.size(3) - width);
-  if (!interleaved)
-    return joinHeads(concat({first, second, rest}, 3), input);
-  Tensor rotated = concat({first.unsqueeze(4), second.unsqueeze(4)}, 4).merge(3, 2);
-  return joinHeads(concat({rotated, rest}, 3), input);
+  Tensor y = rotate(x, table(1), table(2), node.flag("interleaved"));
+  return node.input(0).rank() == 3 ? joinHeads(y) : y;
 }
 
 } // namespace
 
 void addAttention(Registry &registry) {
-  registry.add("Attention", 23, attention);
-  registry.addFormula("RotaryEmbedding", 23, rotaryEmbedding);
+  registry.add("Attention", 23, attend);
+  registry.add("RotaryEmbedding", 23, rotaryEmbedding);
 }
 
 } // namespace corbel::importer

@@ -1,26 +1,13 @@
 // Normalisations.
 
+#include "compiler/import/operators/Normalizations.h"
+
 #include "compiler/import/Registry.h"
 
 namespace corbel::importer {
 namespace {
 
 double epsilonOf(const Node &node) { return node.real("epsilon", 1e-5F); }
-
-Tensor normalize(Tensor x, IntegersRef axes, double epsilon, bool centered) {
-  return x.builder().make<graph::NormalizeOp>(x.withShape(x.shape()), x, axes,
-                                              llvm::APFloat(epsilon), centered);
-}
-
-Tensor variance(Tensor x, IntegersRef axes) {
-  Tensor deviation = x - x.mean(axes);
-  return (deviation * deviation).mean(axes);
-}
-
-/// Applies a scale and a bias that have one entry for each index of axis 1.
-Tensor scaleChannels(Tensor x, Tensor scale, Tensor bias) {
-  return x * scale.conformTo(x.size(1)).along(1, x) + bias.conformTo(x.size(1)).along(1, x);
-}
 
 Results batchNormalization(Node &node) {
   Tensor x = node.input(0).widen();
@@ -29,7 +16,8 @@ Results batchNormalization(Node &node) {
     x = x.unsqueeze(1);
   Tensor mean = parameter(3), spread = parameter(4);
   Results results{Tensor()};
-  if (node.flag("training_mode")) {
+  // Before opset 14, asking for the statistics was what meant training.
+  if (node.opset < 14 ? node.hasOutput(1) && !node.flag("is_test") : node.flag("training_mode")) {
     Integers axes = otherAxes(1, x.rank());
     double momentum = node.real("momentum", 0.9F);
     mean = x.mean(axes).reshape(x.size(1));
@@ -37,6 +25,7 @@ Results batchNormalization(Node &node) {
     for (auto [position, current] : {std::pair(3, mean), std::pair(4, spread)})
       results.push_back((parameter(position) * momentum + current * (1 - momentum))
                             .cast(node.input(position).type()));
+    results.append({mean.cast(node.input(0).type()), spread.cast(node.input(0).type())});
   }
   Tensor scale = parameter(1) / sqrt(spread + epsilonOf(node)), bias = parameter(2) - mean * scale;
   // Before opset 9, `spatial` = 0 gave each position its own statistics.
@@ -55,7 +44,7 @@ Results layerNormalization(Node &node) {
     return y;
   mlir::Type stashed = node.type("stash_type", node.builder.getF32Type());
   return {y, x.widen().mean(axes).cast(stashed),
-          (1 / sqrt(variance(x.widen(), axes) + epsilonOf(node))).cast(stashed)};
+          inverseDeviation(x, axes, epsilonOf(node), true).cast(stashed)};
 }
 
 Tensor rmsNormalization(Node &node) {
@@ -73,8 +62,7 @@ Tensor instanceNormalization(Node &node) {
 Tensor groupNormalization(Node &node) {
   Tensor x = node.input(0);
   int64_t groups = node.positive("num_groups");
-  Tensor y = x.split(1, {groups, floorDiv(x.size(1), groups)});
-  y = normalize(y, y.axesFrom(2), epsilonOf(node), true);
+  Tensor y = normalizeGroups(x, groups, epsilonOf(node));
   // Before opset 21, the scale and the bias were for each group.
   if (node.opset < 21 && node.input(1).size(0) == groups)
     return scaleChannels(y, node.input(1), node.input(2)).merge(1, 2);
@@ -98,7 +86,7 @@ Tensor lpNormalization(Node &node, Tensor x) {
 } // namespace
 
 void addNormalizations(Registry &registry) {
-  registry.add("BatchNormalization", 1, batchNormalization, "training mode from opset 14");
+  registry.add("BatchNormalization", 1, batchNormalization);
   registry.add("LayerNormalization", 1, layerNormalization);
   registry.add("RMSNormalization", 23, rmsNormalization);
   registry.add("InstanceNormalization", 1, instanceNormalization);
