@@ -40,6 +40,7 @@ corbel_library(CorbelImport
   operators/ControlFlow.cpp
   operators/Convolutions.cpp
   operators/Einsum.cpp
+  operators/GGUF.cpp
   operators/Generators.cpp
   operators/Indexing.cpp
   operators/Losses.cpp
@@ -47,10 +48,13 @@ corbel_library(CorbelImport
   operators/MicrosoftFusions.cpp
   operators/MicrosoftNormalizations.cpp
   operators/Normalizations.cpp
+  operators/Packing.cpp
   operators/Pools.cpp
   operators/Products.cpp
   operators/Quantization.cpp
   operators/Random.cpp
+  operators/QuantizedOperators.cpp
+  operators/QuantizedWeights.cpp
   operators/Reductions.cpp
   operators/Reshaping.cpp
   operators/ResizeAxes.cpp

@@ -17,6 +17,8 @@ const Registry &Registry::get() {
           addPools,       addProducts,   addQuantization, addRandom,      addReductions,
           addReshaping,   addResizing,   addSampling,     addSlicing,     addTrigonometry})
       addFamily(all);
+    for (auto addFamily : {addGGUF, addPacking, addQuantizedOperators, addQuantizedWeights})
+      addFamily(all);
     // These build on the operators above.
     for (auto addFamily :
          {addMicrosoftAttention, addMicrosoftFusions, addMicrosoftNormalizations, addRetired})

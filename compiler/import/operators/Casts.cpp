@@ -28,9 +28,17 @@ Tensor toPowerOfTwo(const Node &node, Tensor x, Type type) {
   return where(notEqual(x, x), notANumber, code).cast(node.builder.getI8Type()).bitcast(type);
 }
 
+/// Out of range, where the specification has no answer, this gives 0 as onnx.reference does.
+Tensor toPackedInteger(Tensor x, Type type) {
+  int count = 1 << storedBits(type), least = type.isUnsignedInteger() ? 0 : -count / 2;
+  return where((x > least - 1) & (x < least + count), x, 0).cast(type);
+}
+
 } // namespace
 
 Tensor convert(const Node &node, Tensor x, Type type) {
+  if (x.isFloat() && type.isInteger() && isPacked(type))
+    return toPackedInteger(x.widen(), type);
   if (!isMinifloat(type))
     return x.cast(type);
   if (isa<Float8E8M0FNUType>(type))

@@ -67,24 +67,6 @@ Results maxPool(Node &node) {
   return {y, node.hasOutput(1) ? offsetsOfMaxima(node, x, y, window) : Tensor()};
 }
 
-Tensor averagePool(Node &node, Tensor x) {
-  Window window = windowOf(node);
-  bool countsPadding = node.flag("count_include_pad");
-  // Where `ceil_mode` takes a window past the padding, the overhang is never counted. ONNX Runtime
-  // and PyTorch agree on this, though onnx.reference does not.
-  Expr count = 1;
-  for (auto [axis, index] : llvm::enumerate(identityMap(window.output))) {
-    Expr start = index * window.strides[axis] - window.low[axis];
-    auto tapsBefore = [&](Expr position) {
-      return min(ceilDiv(max(position - start, 0), window.dilations[axis]), window.kernel[axis]);
-    };
-    Expr size = x.shape()[axis + 2];
-    count *=
-        countsPadding ? tapsBefore(size + window.high[axis]) : tapsBefore(size) - tapsBefore(0);
-  }
-  return divideByCount(pool(Combiner::Sum, x, window), node.builder.iota(count, window.output));
-}
-
 Tensor lpNorm(Node &node, Tensor x, llvm::function_ref<Tensor(Tensor)> sum) {
   auto p = double(node.integer("p", 2));
   return p == 2 ? sqrt(sum(x * x)) : pow(sum(pow(abs(x), p)), 1 / p);
@@ -105,6 +87,24 @@ Tensor localResponseNormalization(Node &node, Tensor x) {
 }
 
 } // namespace
+
+Tensor averagePool(Node &node, Tensor x) {
+  Window window = Window::over(node, x, node.integers("kernel_shape"));
+  bool countsPadding = node.flag("count_include_pad");
+  // Where `ceil_mode` takes a window past the padding, the overhang is never counted. ONNX Runtime
+  // and PyTorch agree on this, though onnx.reference does not.
+  Expr count = 1;
+  for (auto [axis, index] : llvm::enumerate(identityMap(window.output))) {
+    Expr start = index * window.strides[axis] - window.low[axis];
+    auto tapsBefore = [&](Expr position) {
+      return min(ceilDiv(max(position - start, 0), window.dilations[axis]), window.kernel[axis]);
+    };
+    Expr size = x.shape()[axis + 2];
+    count *=
+        countsPadding ? tapsBefore(size + window.high[axis]) : tapsBefore(size) - tapsBefore(0);
+  }
+  return divideByCount(pool(Combiner::Sum, x, window), node.builder.iota(count, window.output));
+}
 
 void addPools(Registry &registry) {
   registry.add("MaxPool", 1, maxPool);

@@ -29,5 +29,7 @@ struct Window {
 
 /// The convolution that the attributes of `node` describe, with channels first and no bias.
 Tensor convolve(const Node &node, Tensor x, Tensor weights);
+/// Likewise, the average of floats over a window.
+Tensor averagePool(Node &node, Tensor x);
 
 } // namespace corbel::importer
