@@ -102,12 +102,12 @@ Index Builder::read(Tensor tensor, Interval range, StringRef role) {
   SmallVector<Tensor> unknown;
   for (int64_t offset : llvm::seq(*count)) {
     KnownValues::Origin origin = KnownValues::originOf(tensor, offset);
-    std::optional<Index> source = known.integers(origin.first);
+    std::optional<Expr> source = known.element(tensor, offset);
     if (!source && !known.bound.contains(origin)) {
       known.bound[origin] = symbols.emplace_back(freshSymbol(role, range));
       unknown.push_back(tensor.view({1}, delinearize(offset, tensor.shape())));
     }
-    Expr element = elements.emplace_back(source ? (*source)[origin.second] : known.bound[origin]);
+    Expr element = elements.emplace_back(source ? *source : known.bound[origin]);
     require(element - range.low, "{0}", cause);
     if (range.high < Expr::maxSymbolValue || element.isConstant())
       require(range.high - element, "{0}", cause);

@@ -19,6 +19,8 @@ public:
   mlir::Location location;
   std::string subject;
   KnownValues known;
+  bool isInLoop = false;
+  int64_t nodesInLoops = 0;
   /// The body of the model's function, whatever the insertion point is.
   mlir::Block *const main;
 

@@ -19,6 +19,7 @@ corbel_library(CorbelImport
   Body.cpp
   Builder.cpp
   Cut.cpp
+  Datum.cpp
   ElementTypes.cpp
   Flow.cpp
   Gather.cpp
@@ -27,8 +28,11 @@ corbel_library(CorbelImport
   ModelFile.cpp
   Node.cpp
   Registry.cpp
+  Repeat.cpp
   Schedule.cpp
   Scope.cpp
+  Sequence.cpp
+  Signature.cpp
   StoredTensors.cpp
   Survey.cpp
   Tensor.cpp
@@ -37,11 +41,13 @@ corbel_library(CorbelImport
   operators/Arithmetic.cpp
   operators/Attention.cpp
   operators/Casts.cpp
+  operators/Containers.cpp
   operators/ControlFlow.cpp
   operators/Convolutions.cpp
   operators/Einsum.cpp
   operators/GGUF.cpp
   operators/Generators.cpp
+  operators/GivenAxes.cpp
   operators/Indexing.cpp
   operators/Losses.cpp
   operators/MicrosoftAttention.cpp

@@ -353,6 +353,14 @@ std::optional<Index> KnownValues::integers(Value tensor) {
   return llvm::map_to_vector<4>(*elements, [](Fraction element) { return element.numerator; });
 }
 
+std::optional<Expr> KnownValues::element(Value tensor, int64_t offset) {
+  Origin origin = originOf(tensor, offset);
+  if (std::optional<Index> elements = integers(origin.first))
+    return (*elements)[origin.second];
+  std::optional<HostTensor> host = constant(origin.first);
+  return host ? std::optional<Expr>(host->integerAt(origin.second)) : std::nullopt;
+}
+
 std::optional<Expr> KnownValues::formula(Value tensor, int depth) {
   Type type = elementTypeOf(tensor);
   if (depth > maxFormulaDepth || !(type.isSignlessInteger(32) || type.isSignlessInteger(64)))

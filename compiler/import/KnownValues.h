@@ -30,6 +30,8 @@ public:
   std::optional<Elements> elementsOf(mlir::Value tensor);
   /// The same, for integers and booleans.
   std::optional<Index> integers(mlir::Value tensor);
+  /// One element of an integer tensor of a fixed shape, whether or not the others are known.
+  std::optional<Expr> element(mlir::Value tensor, int64_t offset);
   /// The elements of a tensor that depends on constants alone, unless they cost much to compute.
   std::optional<HostTensor> constant(mlir::Value tensor);
   bool isConstant(mlir::Value tensor);

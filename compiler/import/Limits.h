@@ -16,6 +16,12 @@ constexpr int maxNesting = 64;
 /// about a tenth of this.
 constexpr int64_t maxNodes = 1'000'000;
 
+/// A loop's body is built several times over, which is exponential in the depth of nested loops.
+constexpr int64_t maxNodesInLoops = 100'000;
+
+/// For a loop that can only be unrolled, since a rank or an axis changes from round to round.
+constexpr int64_t maxUnrolledRounds = 1024;
+
 /// Index maps cost more than linear time in the rank. Real tensors have at most 8 or so dimensions.
 constexpr int64_t maxRank = 32;
 

@@ -4,7 +4,6 @@
 
 #include "compiler/import/ElementTypes.h"
 #include "compiler/import/Scope.h"
-#include "compiler/import/StoredTensors.h"
 
 using namespace mlir;
 
@@ -22,7 +21,7 @@ Node::Node(Scope &scope, const onnx::NodeProto &proto)
     : builder(scope.model.builder), opset(scope.opsets.lookup(domainOf(proto.domain()))),
       scope(scope), proto(proto) {
   for (const std::string &name : proto.input())
-    operands.push_back(name.empty() ? Tensor() : scope.lookup(name));
+    tensors.push_back(operands.emplace_back(name.empty() ? Datum() : scope.lookup(name)).tensor);
   for (const Attribute &attribute : proto.attribute()) {
     const std::string &reference = attribute.ref_attr_name();
     if (const Attribute *value =
@@ -31,19 +30,29 @@ Node::Node(Scope &scope, const onnx::NodeProto &proto)
   }
 }
 
+Datum Node::datum(size_t position) const {
+  return position < operands.size() ? operands[position] : Datum();
+}
+
+ArrayRef<Datum> Node::data(size_t first) const {
+  first = std::min(first, operands.size());
+  for (size_t position : llvm::seq(first, operands.size()))
+    check(bool(operands[position]), "input {0} is missing", position);
+  return ArrayRef(operands).drop_front(first);
+}
+
 Tensor Node::input(size_t position) const {
-  check(bool(optionalInput(position)), "input {0} is missing", position);
-  return operands[position];
+  return datum(position).asTensor("input " + std::to_string(position));
 }
 
 Tensor Node::optionalInput(size_t position) const {
-  return position < operands.size() ? operands[position] : Tensor();
+  return datum(position) ? input(position) : Tensor();
 }
 
 ArrayRef<Tensor> Node::inputs() const {
   for (size_t position : llvm::seq(std::max<size_t>(operands.size(), 1)))
     input(position);
-  return operands;
+  return tensors;
 }
 
 size_t Node::outputCount() const { return proto.output_size(); }
@@ -181,16 +190,23 @@ Type Node::type(StringRef name, Type fallback) const {
 }
 
 Tensor Node::tensor(StringRef name) const {
-  auto read = [&](const auto &stored) {
-    return builder.constant(readTensor(builder.getContext(), scope.model.file, stored));
-  };
   if (has(name) && attributes.lookup(name)->has_sparse_tensor())
-    return read(attribute(name, Attribute::SPARSE_TENSOR).sparse_tensor());
-  return read(attribute(name, Attribute::TENSOR).t());
+    return scope.constant(attribute(name, Attribute::SPARSE_TENSOR).sparse_tensor());
+  return scope.constant(attribute(name, Attribute::TENSOR).t());
 }
 
-Results Node::inlineGraph(StringRef name, ArrayRef<Tensor> arguments) const {
+Form Node::form(StringRef name) const {
+  return Form::of(builder.getContext(), attribute(name, Attribute::TYPE_PROTO).tp());
+}
+
+SmallVector<StringRef> Node::texts(StringRef name) const {
+  return llvm::to_vector_of<StringRef>(attribute(name, Attribute::STRINGS).strings());
+}
+
+Data Node::inlineGraph(StringRef name, ArrayRef<Datum> arguments) const {
   return scope.inlineGraph(attribute(name, Attribute::GRAPH).g(), arguments);
 }
+
+bool Node::guess() const { return scope.model.guesses.try_emplace(&proto, true).first->second; }
 
 } // namespace corbel::importer

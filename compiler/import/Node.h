@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "compiler/import/Builder.h"
+#include "compiler/import/Datum.h"
 
 namespace onnx {
 class AttributeProto;
@@ -33,6 +33,10 @@ public:
   Tensor optionalInput(size_t position) const;
   /// One or more.
   llvm::ArrayRef<Tensor> inputs() const;
+  /// For operators that take more than tensors. One that is left out is null.
+  Datum datum(size_t position) const;
+  /// All from `first` on, none of which may be left out.
+  llvm::ArrayRef<Datum> data(size_t first = 0) const;
   size_t outputCount() const;
   bool hasOutput(size_t position) const;
 
@@ -70,8 +74,13 @@ public:
   mlir::Type type(llvm::StringRef name, mlir::Type fallback = {}) const;
   /// A dense or a sparse tensor.
   Tensor tensor(llvm::StringRef name) const;
+  /// A type that is more than an element type.
+  Form form(llvm::StringRef name) const;
+  llvm::SmallVector<llvm::StringRef> texts(llvm::StringRef name) const;
   /// Builds a subgraph in place, and returns its outputs.
-  Results inlineGraph(llvm::StringRef name, llvm::ArrayRef<Tensor> arguments = {}) const;
+  Data inlineGraph(llvm::StringRef name, llvm::ArrayRef<Datum> arguments = {}) const;
+  /// True, unless the model could not be imported when it was.
+  bool guess() const;
 
 private:
   friend class Scope;
@@ -79,7 +88,9 @@ private:
 
   Scope &scope;
   const onnx::NodeProto &proto;
-  llvm::SmallVector<Tensor> operands;
+  Data operands;
+  /// The same, with null for all but tensors.
+  Tensors tensors;
   llvm::StringMap<const onnx::AttributeProto *> attributes;
 };
 

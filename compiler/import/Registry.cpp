@@ -12,10 +12,11 @@ const Registry &Registry::get() {
   static const Registry registry = [] {
     Registry all;
     for (auto addFamily :
-         {addActivations, addArithmetic, addAttention,    addControlFlow, addConvolutions,
-          addEinsum,      addGenerators, addIndexing,     addLosses,      addNormalizations,
-          addPools,       addProducts,   addQuantization, addRandom,      addReductions,
-          addReshaping,   addResizing,   addSampling,     addSlicing,     addTrigonometry})
+         {addActivations,    addArithmetic, addAttention,  addContainers,   addControlFlow,
+          addConvolutions,   addEinsum,     addGenerators, addIndexing,     addLosses,
+          addNormalizations, addPools,      addProducts,   addQuantization, addRandom,
+          addReductions,     addReshaping,  addResizing,   addSampling,     addSlicing,
+          addTrigonometry})
       addFamily(all);
     for (auto addFamily : {addGGUF, addPacking, addQuantizedOperators, addQuantizedWeights})
       addFamily(all);
@@ -30,6 +31,14 @@ const Registry &Registry::get() {
 
 void Registry::add(StringRef name, int64_t since, std::function<Results(Node &)> build,
                    StringRef limits) {
+  addGeneral(
+      name, since,
+      [build = std::move(build)](Node &node) { return llvm::to_vector_of<Datum, 0>(build(node)); },
+      limits);
+}
+
+void Registry::addGeneral(StringRef name, int64_t since, std::function<Data(Node &)> build,
+                          StringRef limits) {
   operators[name][since] = {std::move(build), limits};
 }
 

@@ -7,7 +7,7 @@
 namespace corbel::importer {
 
 struct Operator {
-  std::function<Results(Node &)> build;
+  std::function<Data(Node &)> build;
   /// What is not supported, for the table in the documentation.
   llvm::StringRef limits;
 };
@@ -20,6 +20,10 @@ public:
   /// the default domain, `name` starts with the domain and a dot.
   void add(llvm::StringRef name, int64_t since, std::function<Results(Node &)> build,
            llvm::StringRef limits = {});
+
+  /// An operator that may give sequences or optionals.
+  void addGeneral(llvm::StringRef name, int64_t since, std::function<Data(Node &)> build,
+                  llvm::StringRef limits = {});
 
   /// An operator that computes on its first input in floats of at least 32 bits, and gives a result
   /// of that input's type.
@@ -40,6 +44,7 @@ private:
 void addActivations(Registry &registry);
 void addArithmetic(Registry &registry);
 void addAttention(Registry &registry);
+void addContainers(Registry &registry);
 void addControlFlow(Registry &registry);
 void addConvolutions(Registry &registry);
 void addEinsum(Registry &registry);

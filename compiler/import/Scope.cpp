@@ -32,17 +32,29 @@ Scope Scope::nested() const {
   return inner;
 }
 
-Tensor Scope::lookup(StringRef name) {
-  if (auto found = tensors.find(name); found != tensors.end())
+Tensor Scope::constant(const onnx::TensorProto &proto) const {
+  Builder &builder = model.builder;
+  if (proto.data_type() != onnx::TensorProto::STRING)
+    return builder.constant(readTensor(builder.getContext(), model.file, proto));
+  Shape shape(proto.dims().begin(), proto.dims().end());
+  checkSize(shape, graph::stringType(builder.getContext()));
+  check(product(shape) == proto.string_data_size(), "tensor {0} has {1} strings, not {2}",
+        quote(proto.name()), proto.string_data_size(), product(shape));
+  return builder.strings(llvm::to_vector_of<StringRef>(proto.string_data()), shape);
+}
+
+Tensor Scope::constant(const onnx::SparseTensorProto &proto) const {
+  return model.builder.constant(readTensor(model.builder.getContext(), model.file, proto));
+}
+
+Datum Scope::lookup(StringRef name) {
+  if (auto found = data.find(name); found != data.end())
     return found->second;
   if (auto found = initializers.find(name); found != initializers.end()) {
-    auto read = [&](auto *proto) {
-      return readTensor(model.builder.getContext(), model.file, *proto);
-    };
     // Whichever branch reads it first, all can.
     OpBuilder::InsertionGuard guard(model.builder);
     model.builder.setInsertionPointToEnd(model.builder.main);
-    return tensors[name] = model.builder.constant(std::visit(read, found->second));
+    return data[name] = std::visit([&](auto *proto) { return constant(*proto); }, found->second);
   }
   if (auto found = unbuilt.find(name); found != unbuilt.end())
     fail("{0} is not supported", found->second);
@@ -51,21 +63,24 @@ Tensor Scope::lookup(StringRef name) {
   return outer->lookup(name);
 }
 
-Results Scope::build(const onnx::GraphProto &graph) {
+Data Scope::build(const onnx::GraphProto &graph) {
   for (const onnx::TensorProto &initializer : graph.initializer())
     initializers[initializer.name()] = &initializer;
   for (const onnx::SparseTensorProto &initializer : graph.sparse_initializer())
     initializers[initializer.values().name()] = &initializer;
   for (int position : schedule(graph))
     buildNode(graph.node(position), position);
-  Results results;
+  Data results;
   for (const onnx::ValueInfoProto &output : graph.output())
     check(bool(results.emplace_back(lookup(output.name()))),
           "the output {0} is a function's input that was left out", quote(output.name()));
   return results;
 }
 
-Results Scope::inlineGraph(const onnx::GraphProto &graph, ArrayRef<Tensor> arguments) {
+Data Scope::inlineGraph(const onnx::GraphProto &graph, ArrayRef<Datum> arguments) {
+  // Old files list the initializers as inputs too.
+  check(size_t(graph.input_size()) >= arguments.size(), "the subgraph takes {0} inputs, not {1}",
+        graph.input_size(), arguments.size());
   Scope inner = nested();
   inner.opsets = opsets;
   inner.attributes = attributes;
@@ -76,8 +91,8 @@ Results Scope::inlineGraph(const onnx::GraphProto &graph, ArrayRef<Tensor> argum
   return inner.build(graph);
 }
 
-Results Scope::inlineFunction(const onnx::FunctionProto &function, const Node &call,
-                              const std::string &callName) {
+Data Scope::inlineFunction(const onnx::FunctionProto &function, const Node &call,
+                           const std::string &callName) {
   Scope inner = nested();
   inner.opsets = model.library.opsets(function);
   inner.attributes = call.attributes;
@@ -85,21 +100,27 @@ Results Scope::inlineFunction(const onnx::FunctionProto &function, const Node &c
     inner.attributes.try_emplace(fallback.name(), &fallback);
   inner.prefix = callName + "/";
   for (auto [position, name] : llvm::enumerate(function.input()))
-    inner.define(name, call.optionalInput(position));
+    inner.define(name, call.datum(position));
   for (int position : schedule(function))
     inner.buildNode(function.node(position), position);
-  Results results;
+  Data results;
   for (const std::string &name : function.output())
     results.push_back(inner.lookup(name));
   return results;
 }
 
-Results Scope::buildChecked(const onnx::NodeProto &proto, const std::string &name) {
+Data Scope::buildChecked(const onnx::NodeProto &proto, const std::string &name) {
+  Builder &builder = model.builder;
+  builder.nodesInLoops += builder.isInLoop;
+  check(!builder.isInLoop || builder.nodesInLoops <= maxNodesInLoops,
+        "the loops are too large or nested too deeply; the limit is {0} nodes, over all rounds of "
+        "building them",
+        maxNodesInLoops);
   Node node(*this, proto);
   if (const Operator *op = model.library.findOperator(proto, opsets)) {
-    Block &block = *model.builder.getBlock();
+    Block &block = *builder.getBlock();
     Operation *last = block.empty() ? nullptr : &block.back();
-    Results results = op->build(node);
+    Data results = op->build(node);
     verifyAfter(block, last);
     return results;
   }
@@ -116,11 +137,14 @@ void Scope::buildNode(const onnx::NodeProto &proto, int position) {
   llvm::SaveAndRestore<std::string> subject(
       builder.subject, "node " + quote(name) + " (" + printable(operatorName(proto)) + ")");
   try {
-    Results results = buildChecked(proto, name);
+    Data results = buildChecked(proto, name);
     for (auto [number, output] : llvm::enumerate(proto.output())) {
       if (number < results.size() && results[number] && !output.empty()) {
-        checkSize(results[number].shape(), results[number].type());
-        define(output, builder.fold(results[number]));
+        if (Tensor &tensor = results[number].tensor) {
+          checkSize(tensor.shape(), tensor.type());
+          tensor = builder.fold(tensor);
+        }
+        define(output, results[number]);
       } else {
         unbuilt[output] = llvm::formatv("output {0} of {1}", number, builder.subject);
       }

@@ -7,6 +7,9 @@
 
 namespace corbel::importer {
 
+/// The answers of `Node::guess`, in the order in which they were first asked for.
+using Guesses = llvm::MapVector<const onnx::NodeProto *, bool>;
+
 class Scope {
 public:
   /// What all scopes of a model share.
@@ -14,24 +17,27 @@ public:
     ModelFile &file;
     const Library &library;
     Builder &builder;
+    Guesses &guesses;
   };
 
   explicit Scope(const Model &model) : model(model), opsets(model.library.opsets()) {}
 
-  void define(llvm::StringRef name, Tensor tensor) { tensors[name] = tensor; }
+  void define(llvm::StringRef name, Datum datum) { data[name] = std::move(datum); }
   /// Builds a graph whose inputs have been defined, and returns its outputs.
-  Results build(const onnx::GraphProto &graph);
+  Data build(const onnx::GraphProto &graph);
 
 private:
   friend class Node;
 
   Scope nested() const;
-  Tensor lookup(llvm::StringRef name);
-  Results inlineGraph(const onnx::GraphProto &graph, llvm::ArrayRef<Tensor> arguments);
-  Results inlineFunction(const onnx::FunctionProto &function, const Node &call,
-                         const std::string &callName);
+  Tensor constant(const onnx::TensorProto &proto) const;
+  Tensor constant(const onnx::SparseTensorProto &proto) const;
+  Datum lookup(llvm::StringRef name);
+  Data inlineGraph(const onnx::GraphProto &graph, llvm::ArrayRef<Datum> arguments);
+  Data inlineFunction(const onnx::FunctionProto &function, const Node &call,
+                      const std::string &callName);
   void buildNode(const onnx::NodeProto &proto, int position);
-  Results buildChecked(const onnx::NodeProto &proto, const std::string &name);
+  Data buildChecked(const onnx::NodeProto &proto, const std::string &name);
 
   const Model &model;
   Opsets opsets;
@@ -43,7 +49,7 @@ private:
 
   /// Whose tensors a subgraph can read.
   Scope *outer = nullptr;
-  llvm::StringMap<Tensor> tensors;
+  llvm::StringMap<Datum> data;
   /// Descriptions of outputs that their operators did not build, which is an error only if they are
   /// read.
   llvm::StringMap<std::string> unbuilt;

@@ -216,6 +216,8 @@ Tensor map(MapKind kind, ArrayRef<Operand> operands) {
     else
       model = tensor;
   }
+  check(!isString(model.type()) || isSelect || kind == MapKind::Eq || kind == MapKind::Ne,
+        "its operands are strings, not numbers");
   SmallVector<Value> values;
   for (const Operand &operand : operands)
     values.push_back(operand.tensor ? expand(operand.tensor, shape)

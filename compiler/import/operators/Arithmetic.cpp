@@ -87,8 +87,6 @@ Tensor shift(Node &node) {
   return map(left ? MapKind::Shl : MapKind::Shr, {node.input(0), node.input(1)});
 }
 
-
-
 } // namespace
 
 void addArithmetic(Registry &registry) {
@@ -142,7 +140,6 @@ void addArithmetic(Registry &registry) {
   registry.add("Where", 9,
                [](Node &node) { return where(node.input(0), node.input(1), node.input(2)); });
 
-  registry.add("Identity", 1, [](Node &node) { return node.input(0); });
   registry.add("Cast", 6, [](Node &node) { return convert(node, node.input(0), node.type("to")); });
   registry.add("CastLike", 15,
                [](Node &node) { return convert(node, node.input(0), node.input(1).type()); });

@@ -21,7 +21,12 @@ Tensor constant(Node &node) {
     auto values = llvm::to_vector_of<float>(node.reals("value_floats"));
     return builder.constant<float>(values, {int64_t(values.size())}, builder.getF32Type());
   }
-  check(!node.has("value_string") && !node.has("value_strings"), "strings are not supported");
+  if (node.has("value_string"))
+    return builder.strings(node.text("value_string"), {});
+  if (node.has("value_strings")) {
+    llvm::SmallVector<llvm::StringRef> values = node.texts("value_strings");
+    return builder.strings(values, {int64_t(values.size())});
+  }
   return node.tensor(node.has("sparse_value") ? "sparse_value" : "value");
 }
 
@@ -152,7 +157,7 @@ Tensor hammingWindow(Node &node) {
 
 void addGenerators(Registry &registry) {
   registry.add("Constant", 1, constant);
-  registry.add("ConstantOfShape", 9, constantOfShape, "known `shape`");
+  registry.add("ConstantOfShape", 9, constantOfShape);
   registry.add("Shape", 1, shape);
   registry.add("Size", 1,
                [](Node &node) { return node.builder.iota(product(node.input(0).shape())); });

@@ -78,7 +78,7 @@ void addMicrosoftFusions(Registry &registry) {
   registry.add("com.microsoft.FusedConv", 1, [](Node &node) { return fusedConvolution(node, 1); });
   registry.add("com.microsoft.NhwcConv", 1, [](Node &node) { return fusedConvolution(node, -1); });
   registry.add("com.microsoft.FusedGemm", 1, [gemm = registry.find("Gemm", 1)](Node &node) {
-    return activate(node, gemm->build(node).front());
+    return activate(node, gemm->build(node).front().tensor);
   });
   registry.add("com.microsoft.FusedMatMul", 1, fusedProduct);
   registry.add("com.microsoft.TransposeMatMul", 1, fusedProduct);

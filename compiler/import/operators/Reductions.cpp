@@ -1,6 +1,7 @@
 // The Reduce family, ArgMax and ArgMin.
 
 #include "compiler/import/Registry.h"
+#include "compiler/import/operators/GivenAxes.h"
 
 namespace corbel::importer {
 namespace {
@@ -25,6 +26,30 @@ Integers axesOf(const Node &node, int64_t inputSince) {
   return axes;
 }
 
+using Formula = Tensor (*)(Tensor, IntegersRef);
+
+/// Each dimension becomes two, one kept and one reduced, of which the run makes one of size 1.
+Tensor reduceGivenAxes(const Node &node, Formula formula) {
+  Tensor x = node.input(0), list = node.input(1), sizes = sizesOf(x);
+  GivenAxes axes(list, x.rank());
+  Tensor isReduced = axes.listed();
+  if (!node.flag("noop_with_empty_axes"))
+    isReduced = isReduced | equal(node.builder.iota(product(list.shape())), 0);
+  Shape both = node.builder.read(
+      concat({where(isReduced, 1, sizes), where(isReduced, sizes, 1)}, 0), Expr::anySize, "size");
+  Index map = identityMap(both);
+  for (int64_t axis : llvm::reverse(llvm::seq(x.rank())))
+    map[axis] += map.pop_back_val();
+  Tensor doubled = x.view(both, map);
+  Tensor y =
+      formula(doubled, doubled.axesFrom(x.rank())).reshape(ShapeRef(both).take_front(x.rank()));
+  if (node.flag("keepdims", true))
+    return y;
+  Shape shape = axes.removeFrom(x);
+  node.builder.unify(product(shape), product(y.shape()), "an axis is named twice");
+  return y.reshape(shape);
+}
+
 Tensor logSumExp(Tensor x, IntegersRef axes) {
   Tensor greatest = x.reduce(Combiner::Max, axes);
   Tensor shift = where(abs(greatest) < HUGE_VAL, greatest, 0);
@@ -43,14 +68,15 @@ auto position(Combiner combiner) {
 } // namespace
 
 void addReductions(Registry &registry) {
-  using Formula = Tensor (*)(Tensor, IntegersRef);
   auto add = [&](llvm::StringRef name, Formula formula, int64_t axesInputSince = 18) {
     auto build = [=](Node &node) {
-      Integers axes = axesOf(node, axesInputSince);
       Tensor x = node.input(0);
+      if (node.opset >= axesInputSince && !node.isFixed(1))
+        return reduceGivenAxes(node, formula).cast(x.type());
+      Integers axes = axesOf(node, axesInputSince);
       return dropUnlessKept(node, formula(x, axes).cast(x.type()), axes);
     };
-    registry.add(name, 1, build, "known `axes`");
+    registry.add(name, 1, build);
   };
   add("ReduceSum", [](Tensor x, IntegersRef axes) { return x.sum(axes); }, 13);
   add("ReduceMean", [](Tensor x, IntegersRef axes) { return x.mean(axes); });

@@ -2,14 +2,44 @@
 
 #include "compiler/import/ElementTypes.h"
 #include "compiler/import/Registry.h"
+#include "compiler/import/operators/GivenAxes.h"
 #include "dialects/symbolic/Syntax.h"
 
 namespace corbel::importer {
 namespace {
 
+/// The entries of `shape`. Where one comes from data, the run resolves its 0 or -1.
+Shape requestedShape(const Node &node) {
+  Builder &builder = node.builder;
+  Tensor x = node.input(0), given = node.input(1);
+  int64_t rank = axisCount(given, "shape");
+  auto isKnown = [&](int64_t axis) { return builder.known.element(given, axis).has_value(); };
+  if (!given.type().isInteger() || llvm::all_of(llvm::seq(rank), isKnown))
+    return node.symbolicInput(1, "shape");
+
+  Tensor sizes = given.reshape({rank}).cast(builder.getI64Type());
+  if (!node.flag("allowzero"))
+    sizes =
+        where(equal(sizes, 0), sizesOf(x).pad({0}, {rank}, builder.getI64IntegerAttr(0)), sizes);
+  Tensor isInferred = equal(sizes, -1);
+  Tensor others = where(isInferred, 1, sizes).reduce(graph::Combiner::Product, 0);
+  Shape shape = builder.read(where(isInferred, builder.iota(product(x.shape())) / others, sizes),
+                             Expr::anySize, "shape");
+  for (auto [axis, size] : llvm::enumerate(shape))
+    if (std::optional<Expr> known = builder.known.element(given, int64_t(axis));
+        known && known != -1)
+      size = *known;
+  return shape;
+}
+
+Tensor reshapeChecked(Tensor x, ShapeRef shape, llvm::StringRef cause) {
+  x.builder().unify(product(shape), product(x.shape()), "{0}", cause);
+  return x.reshape(shape);
+}
+
 Tensor reshape(Node &node) {
   Tensor x = node.input(0);
-  Shape shape = node.symbolicInput(1, "shape");
+  Shape shape = requestedShape(node);
   std::string cause = llvm::formatv("cannot reshape {0} to {1}", x, toString(shape));
   Expr *inferred = nullptr;
   for (auto [axis, size] : llvm::enumerate(shape)) {
@@ -25,8 +55,7 @@ Tensor reshape(Node &node) {
   checkSize(shape, x.type());
   if (inferred)
     *inferred = floorDiv(product(x.shape()), product(shape));
-  node.builder.unify(product(shape), product(x.shape()), "{0}", cause);
-  return x.reshape(shape);
+  return reshapeChecked(x, shape, cause);
 }
 
 Tensor flatten(Node &node) {
@@ -37,6 +66,9 @@ Tensor flatten(Node &node) {
 
 Tensor squeeze(Node &node) {
   Tensor x = node.input(0);
+  if (node.opset >= 13 && !node.isFixed(1))
+    return reshapeChecked(x, GivenAxes(node.input(1), x.rank()).removeFrom(x),
+                          "an axis is not of size 1");
   Integers axes = normalizeAxes(node.integerList("axes", 1, 13).value_or(Integers()), x.rank());
   if (axes.empty()) {
     // The rank cannot depend on a size, so a symbolic dimension stays, and must not be 1.
@@ -56,6 +88,10 @@ Tensor squeeze(Node &node) {
 
 Tensor unsqueeze(Node &node) {
   Tensor x = node.input(0);
+  if (node.opset >= 13 && !node.isFixed(1)) {
+    GivenAxes axes(node.input(1), x.rank() + axisCount(node.input(1)));
+    return reshapeChecked(x, axes.insertInto(x), "an axis is named twice");
+  }
   Integers axes = node.opset < 13 ? node.integers("axes") : node.integerInput(1, "axes");
   checkSize(Shape(x.rank() + axes.size(), 1), x.type());
   return x.unsqueeze(normalizeAxes(axes, x.rank() + int64_t(axes.size())));
@@ -111,13 +147,13 @@ Tensor spaceToDepth(Node &node) {
 } // namespace
 
 void addReshaping(Registry &registry) {
-  registry.add("Reshape", 5, reshape, "known `shape`");
+  registry.add("Reshape", 5, reshape);
   registry.add("Flatten", 1, flatten);
-  registry.add("Squeeze", 1, squeeze, "known `axes`");
-  registry.add("Unsqueeze", 1, unsqueeze, "known `axes`");
+  registry.add("Squeeze", 1, squeeze);
+  registry.add("Unsqueeze", 1, unsqueeze);
   registry.add("Transpose", 1, transpose);
-  registry.add("Expand", 8, expand, "known `shape`");
-  registry.add("Tile", 6, tile, "known `repeats`");
+  registry.add("Expand", 8, expand);
+  registry.add("Tile", 6, tile);
   registry.add("DepthToSpace", 1, depthToSpace);
   registry.add("SpaceToDepth", 1, spaceToDepth);
 }

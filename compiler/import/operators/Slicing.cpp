@@ -1,6 +1,7 @@
 // Operators that cut tensors, join them or pad them.
 
 #include "compiler/import/Registry.h"
+#include "compiler/import/operators/GivenAxes.h"
 
 namespace corbel::importer {
 namespace {
@@ -27,26 +28,72 @@ Integers listedAxes(Tensor x, std::optional<Integers> given, size_t count) {
   return axes;
 }
 
-Tensor slice(Node &node) {
-  Tensor x = node.input(0);
-  std::optional<Index> starts = node.symbolicList("starts", 1, 10);
-  std::optional<Index> ends = node.symbolicList("ends", 2, 10);
-  check(starts && ends, "`starts` or `ends` is missing");
-  Integers axes = listedAxes(x, node.integerList("axes", 3, 10), starts->size());
-  Integers steps = node.integerList("steps", 4, 10).value_or(Integers(starts->size(), 1));
-  check(llvm::all_equal({starts->size(), ends->size(), axes.size(), steps.size()}),
-        "`starts`, `ends`, `axes` and `steps` differ in length");
+Tensor sliceKnown(Tensor x, int64_t axis, Expr start, Expr end, int64_t step) {
+  const KnownValues &known = x.builder().known;
+  check(step != 0, "a step is 0");
+  step = std::clamp(step, -Expr::maxSymbolValue, Expr::maxSymbolValue);
+  Expr size = x.size(axis);
+  start = sliceBound(known, start, size, 0);
+  if (step < 0)
+    start = min(start, size - 1);
+  Expr count = ceilDiv(sliceBound(known, end, size, step < 0 ? -1 : 0) - start, step);
+  return x.slice(axis, start, known.atLeast(count, 0), step);
+}
 
-  const KnownValues &known = node.builder.known;
-  for (auto [axis, start, end, step] : llvm::zip_equal(axes, *starts, *ends, steps)) {
-    check(step != 0, "a step is 0");
-    step = std::clamp(step, -Expr::maxSymbolValue, Expr::maxSymbolValue);
-    Expr size = x.size(axis);
-    start = sliceBound(known, start, size, 0);
-    if (step < 0)
-      start = min(start, size - 1);
-    Expr count = ceilDiv(sliceBound(known, end, size, step < 0 ? -1 : 0) - start, step);
-    x = x.slice(axis, start, known.atLeast(count, 0), step);
+/// The bounds are tensors of one element. A kernel clamps those that come from data, as they may be
+/// any int64.
+Tensor sliceAxis(Tensor x, int64_t axis, Tensor start, Tensor end, Tensor step) {
+  Builder &builder = x.builder();
+  std::optional<Expr> first = builder.known.element(start, 0), last = builder.known.element(end, 0);
+  std::optional<Expr> stride = builder.known.element(step, 0);
+  if (first && last && stride && stride->isConstant())
+    return sliceKnown(x, axis, *first, *last, stride->offset());
+
+  auto asNumber = [&](Tensor bound) { return builder.fold(bound).cast(builder.getI64Type()); };
+  Tensor size = builder.iota(x.size(axis));
+  step = clamp(asNumber(step), -INT32_MAX, INT32_MAX);
+  Expr increment = builder.read(step, {-INT32_MAX, INT32_MAX}, "steps").front();
+  builder.require(max(increment, -increment) - 1, "a step is 0");
+  Tensor isBackward = (step < 0).cast(size.type());
+  auto located = [&](Tensor bound, Operand least) {
+    return clamp(where(bound < 0, bound + size, bound), least, size - isBackward);
+  };
+  start = located(asNumber(start), 0);
+  Tensor distance = located(asNumber(end), -isBackward) - start;
+  Tensor count = maximum((distance + step + 2 * isBackward - 1) / step, 0);
+  Index span = builder.read(concat({maximum(start, 0), count}, 0), Expr::anySize, "slice");
+  return x.slice(axis, span[0], span[1], increment);
+}
+
+Tensor slice(Node &node) {
+  Builder &builder = node.builder;
+  Tensor x = node.input(0);
+  auto list = [&](llvm::StringRef name, size_t position) {
+    if (node.opset >= 10) {
+      Tensor given = node.input(position);
+      check(given.type().isInteger(), "`{0}` must be integers", name);
+      return given.reshape({axisCount(given, name)});
+    }
+    auto entries = llvm::to_vector_of<Expr>(node.integers(name));
+    return builder.integers(entries, {int64_t(entries.size())});
+  };
+  Tensor starts = list("starts", 1), ends = list("ends", 2);
+  Tensor steps = node.optionalInput(4) ? list("steps", 4) : builder.iota(1, starts.shape());
+  const char *mismatch = "`starts`, `ends`, `axes` and `steps` differ in length";
+  check(starts.shape() == ends.shape() && starts.shape() == steps.shape(), mismatch);
+  Integers axes = x.axesFrom(0);
+  if (node.isFixed(3)) {
+    axes = listedAxes(x, node.integerList("axes", 3, 10), starts.size(0).offset());
+    check(starts.size(0) == int64_t(axes.size()), mismatch);
+  } else {
+    GivenAxes given(node.input(3), x.rank());
+    starts = given.spread(starts, 0);
+    ends = given.spread(ends, sizesOf(x));
+    steps = node.optionalInput(4) ? given.spread(steps, 1) : builder.iota(1, starts.shape());
+  }
+  for (auto [position, axis] : llvm::enumerate(axes)) {
+    auto entry = [at = int64_t(position)](Tensor all) { return all.slice(0, at, 1); };
+    x = sliceAxis(x, axis, entry(starts), entry(ends), entry(steps));
   }
   return x;
 }
@@ -104,8 +151,18 @@ Tensor padWithSelf(Tensor x, llvm::StringRef mode, IndexRef low, IndexRef high, 
 Tensor pad(Node &node) {
   Builder &builder = node.builder;
   Tensor x = node.input(0);
-  Integers axes = listedAxes(x, node.integerList("axes", 3, 18), x.rank());
-  Index pads = node.symbolicList("pads", 1, 11).value_or(Index());
+  Integers axes = x.axesFrom(0);
+  Index pads;
+  if (node.isFixed(3)) {
+    axes = listedAxes(x, node.integerList("axes", 3, 18), x.rank());
+    pads = node.symbolicList("pads", 1, 11).value_or(Index());
+  } else {
+    GivenAxes given(node.input(3), x.rank());
+    Tensor sides = node.input(1).withRank(1).split(0, {2, product(node.input(3).shape())});
+    Tensor all =
+        concat({given.spread(sides.slice(0, 0, 1), 0), given.spread(sides.slice(0, 1, 1), 0)}, 0);
+    pads = builder.read(all, Expr::anyOffset, "pads");
+  }
   check(pads.size() == 2 * axes.size(), "`pads` has {0} entries, not {1}", pads.size(),
         2 * axes.size());
   Index low(x.rank(), 0), high = low;
@@ -148,11 +205,11 @@ Tensor centerCropPad(Node &node) {
 } // namespace
 
 void addSlicing(Registry &registry) {
-  registry.add("Slice", 1, slice, "known `starts`, `ends`, `axes` and `steps`");
-  registry.add("Split", 2, split, "known `split`");
+  registry.add("Slice", 1, slice);
+  registry.add("Split", 2, split);
   registry.add("Concat", 4, [](Node &node) { return concat(node.inputs(), node.integer("axis")); });
-  registry.add("Pad", 2, pad, "known `pads` and `axes`");
-  registry.add("CenterCropPad", 18, centerCropPad, "known `shape`");
+  registry.add("Pad", 2, pad);
+  registry.add("CenterCropPad", 18, centerCropPad);
 }
 
 } // namespace corbel::importer
