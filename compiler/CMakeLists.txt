@@ -34,6 +34,7 @@ corbel_library(CorbelCompiler
   tiling/TilePacked.cpp
   tiling/TilePointwise.cpp
   tiling/TileProduct.cpp
+  tiling/TileRecurrence.cpp
   tiling/TileScan.cpp
   tiling/TileScatter.cpp
   tiling/TileSorts.cpp

@@ -25,6 +25,7 @@ struct Workload {
     Merge,       ///< `batch` sequences of `depth` elements are sorted. A tile's rows merge at once.
     Product,     ///< [rows × depth] × [depth × columns]
     Attention,   ///< `rows` queries and `columns` keys of `depth` elements, and values of `width`.
+    Recurrence,  ///< Steps of pointwise work and of products, all within one work item.
   };
 
   Kind kind;

@@ -28,6 +28,7 @@ corbel_library(CorbelDialects
   graph/Elements.cpp
   graph/Folders.cpp
   graph/Graph.cpp
+  graph/Recurrence.cpp
   graph/Verifiers.cpp
   graph/Views.cpp
   plan/Plan.cpp

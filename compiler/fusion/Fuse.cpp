@@ -41,12 +41,14 @@ ArrayAttr faultsOf(const Group &group) {
   Builder b(group.back()->getContext());
   SmallVector<Attribute> messages;
   for (Operation *op : group)
-    TypeSwitch<Operation *>(op).Case<GatherOp, ScatterOp>([&](auto indexed) {
-      auto sizes = permute(shapeOf(op->getOperand(0)), indexed.getAxes());
-      messages.push_back(b.getStringAttr(
-          llvm::formatv("node \"{0}\": an index is out of range for a size of {1:$[ × ]}",
-                        llvm::join(nodeNames(op->getLoc()), ", "),
-                        llvm::make_range(sizes.begin(), sizes.end()))));
+    op->walk([&](Operation *inner) {
+      TypeSwitch<Operation *>(inner).Case<GatherOp, ScatterOp>([&](auto indexed) {
+        auto sizes = permute(shapeOf(inner->getOperand(0)), indexed.getAxes());
+        messages.push_back(b.getStringAttr(
+            llvm::formatv("node \"{0}\": an index is out of range for a size of {1:$[ × ]}",
+                          llvm::join(nodeNames(op->getLoc()), ", "),
+                          llvm::make_range(sizes.begin(), sizes.end()))));
+      });
     });
   return b.getArrayAttr(messages);
 }

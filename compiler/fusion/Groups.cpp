@@ -96,8 +96,8 @@ private:
   }
 
   bool canJoin(Operation *op, Demand demand) const {
-    // A scatter and a sort work on their result in memory, so nothing can follow them.
-    if (!hasRoom(op, demand) || isa<PackOp, ScatterOp, SortOp>(op))
+    // These work on their result in memory, so nothing can follow them.
+    if (!hasRoom(op, demand) || isa<PackOp, ScatterOp, SortOp, RecurOp>(op))
       return false;
     // An anchor's tiles would share the bytes of a packed result.
     if (isAnchor(op))

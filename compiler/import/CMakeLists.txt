@@ -27,6 +27,7 @@ corbel_library(CorbelImport
   KnownValues.cpp
   ModelFile.cpp
   Node.cpp
+  Recurrence.cpp
   Registry.cpp
   Repeat.cpp
   Schedule.cpp
@@ -44,11 +45,15 @@ corbel_library(CorbelImport
   operators/Containers.cpp
   operators/ControlFlow.cpp
   operators/Convolutions.cpp
+  operators/Determinant.cpp
   operators/Einsum.cpp
+  operators/Fourier.cpp
+  operators/FourierTransform.cpp
   operators/GGUF.cpp
   operators/Generators.cpp
   operators/GivenAxes.cpp
   operators/Indexing.cpp
+  operators/LinearAttention.cpp
   operators/Losses.cpp
   operators/MicrosoftAttention.cpp
   operators/MicrosoftFusions.cpp
@@ -61,7 +66,9 @@ corbel_library(CorbelImport
   operators/Random.cpp
   operators/QuantizedOperators.cpp
   operators/QuantizedWeights.cpp
+  operators/Recurrent.cpp
   operators/Reductions.cpp
+  operators/Regions.cpp
   operators/Reshaping.cpp
   operators/ResizeAxes.cpp
   operators/Resizing.cpp

@@ -12,10 +12,11 @@ const Registry &Registry::get() {
   static const Registry registry = [] {
     Registry all;
     for (auto addFamily :
-         {addActivations,    addArithmetic, addAttention,  addContainers,   addControlFlow,
-          addConvolutions,   addEinsum,     addGenerators, addIndexing,     addLosses,
-          addNormalizations, addPools,      addProducts,   addQuantization, addRandom,
-          addReductions,     addReshaping,  addResizing,   addSampling,     addSlicing,
+         {addActivations,  addArithmetic,      addAttention, addContainers,     addControlFlow,
+          addConvolutions, addDeterminant,     addEinsum,    addFourier,        addGenerators,
+          addIndexing,     addLinearAttention, addLosses,    addNormalizations, addPools,
+          addProducts,     addQuantization,    addRandom,    addRecurrent,      addReductions,
+          addRegions,      addReshaping,       addResizing,  addSampling,       addSlicing,
           addTrigonometry})
       addFamily(all);
     for (auto addFamily : {addGGUF, addPacking, addQuantizedOperators, addQuantizedWeights})

@@ -4,6 +4,7 @@
 #include "compiler/Target.h"
 #include "compiler/constants/Weights.h"
 #include "compiler/layout/Product.h"
+#include "dialects/graph/Recurrence.h"
 #include "dialects/graph/Views.h"
 
 using namespace mlir;
@@ -30,12 +31,12 @@ std::optional<Expr> innerStride(Value tensor) {
       .strideAlong(identityMap(shapeOf(tensor)).back());
 }
 
-/// The right operand, stored as [batch, panels, depth..., width] and viewed as it was.
-Value packPanels(OpBuilder &b, const Product &product, int64_t width) {
-  Location location = product.op->getLoc();
-  Value rhs = product.rhs(b);
-  Expr panels = ceilDiv(product.columns, width);
+/// `rhs`, which is [batch, depth..., columns], stored as [batch, panels, depth..., width] and
+/// viewed through `map`.
+Value viewPanels(OpBuilder &b, Location location, Value rhs, int64_t width, ShapeRef shape,
+                 Index map) {
   Shape padded(shapeOf(rhs));
+  Expr panels = ceilDiv(padded.back(), width);
   padded.back() = panels * width;
   rhs = b.createOrFold<PadOp>(location, typeOf(rhs).with(padded), rhs, Index(padded.size(), 0),
                               numberOf(elementTypeOf(rhs), 0));
@@ -48,11 +49,42 @@ Value packPanels(OpBuilder &b, const Product &product, int64_t width) {
   from.erase(from.begin() + 1);
   Value stored = pack(b, view(b, location, rhs, packed, from));
 
+  map.insert(map.begin() + 1, floorDiv(map.back(), width));
+  map.back() = mod(map.back(), width);
+  return view(b, location, stored, shape, map);
+}
+
+/// The right operand, stored in panels and viewed as it was.
+Value packPanels(OpBuilder &b, const Product &product, int64_t width) {
   ShapeRef shape = shapeOf(product.op->getOperand(1));
-  Index to = product.positionInRhs(identityMap(shape));
-  to.insert(to.begin() + 1, floorDiv(to.back(), width));
-  to.back() = mod(to.back(), width);
-  return view(b, location, stored, shape, to);
+  return viewPanels(b, product.op->getLoc(), product.rhs(b), width, shape,
+                    product.positionInRhs(identityMap(shape)));
+}
+
+/// Packs the matrices by which every step multiplies, outside the recurrence.
+void packRecurrence(RecurOp op, int64_t width) {
+  Block &body = op.getBody().front();
+  for (auto matmul : body.getOps<MatMulOp>()) {
+    auto rhs = matmul.getRhs().getDefiningOp<ViewOp>();
+    auto source = dyn_cast_or_null<BlockArgument>(rhs ? Value(rhs.getSource()) : Value());
+    if (!source || source.getArgNumber() < op.getCarried().size())
+      continue;
+    Index at = identityMap(shapeOf(rhs));
+    if (llvm::any_of(rhs.getMap(), [&](Expr e) { return e.dependsOn(at.front()); }))
+      continue;
+    ShapeRef shape = shapeOf(rhs).drop_front();
+    Index firstStep = identityMap(shape);
+    firstStep.insert(firstStep.begin(), 0);
+
+    OpBuilder outside(op), inside(matmul);
+    Value matrices = view(outside, op.getLoc(), op.getOperand(source.getArgNumber()), shape,
+                          applyMap(rhs.getMap(), firstStep));
+    op.getInputsMutable().append(
+        viewPanels(outside, op.getLoc(), matrices, width, shape, identityMap(shape)));
+    Value packed = body.addArgument(matrices.getType(), op.getLoc());
+    matmul.getRhsMutable().set(broadcastAlong(inside, op.getLoc(), packed, shapeOf(rhs), 0));
+  }
+  eraseUnusedInputs(op);
 }
 
 /// Whether to copy a right side that is known only at run time into panels. Read in place, a
@@ -76,6 +108,10 @@ struct PackOperands : impl::PackOperandsBase<PackOperands> {
     for (Operation &op : body) {
       if (!isAnchor(&op) || weights.contains(op.getResult(0)))
         continue;
+      if (auto recur = dyn_cast<RecurOp>(op)) {
+        packRecurrence(recur, target->schedule(workloadOf(recur)).columns);
+        continue;
+      }
       OpBuilder b(&op);
       std::optional<Product> product = Product::match(&op);
       if (!product) {

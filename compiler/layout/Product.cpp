@@ -58,6 +58,21 @@ Workload Product::workload() const {
       product(depth)};
 }
 
+Workload workloadOf(RecurOp op) {
+  auto grow = [](Expr &size, Expr other) {
+    size = estimate(other) > estimate(size) ? other : size;
+  };
+  Workload work{Workload::Kind::Recurrence, computedType(elementTypeOf(op))};
+  for (Value variable : op.getVariables()) {
+    work.batch = shapeOf(variable)[1];
+    grow(work.rows, shapeOf(variable)[2]);
+    grow(work.columns, shapeOf(variable)[3]);
+  }
+  for (auto matmul : op.getBody().getOps<MatMulOp>())
+    grow(work.depth, shapeOf(matmul.getLhs()).back());
+  return work;
+}
+
 Value Product::lhs(OpBuilder &builder) const {
   Shape shape{batch, rows};
   llvm::append_range(shape, depth);

@@ -33,7 +33,8 @@ struct FoldSmallOperation : RewritePattern {
       : RewritePattern(MatchAnyOpTypeTag(), benefit, context) {}
 
   LogicalResult matchAndRewrite(Operation *op, PatternRewriter &rewriter) const override {
-    if (op->getNumOperands() == 0 || isa<PackOp>(op) ||
+    // A recurrence's body is inside a kernel, which cannot hold constants.
+    if (op->getNumOperands() == 0 || isa<PackOp>(op) || isa<RecurOp>(op->getParentOp()) ||
         !llvm::all_of(op->getOperands(), isSource) || !isEvaluable(op) || repeatsSource(op))
       return failure();
     std::optional<HostTensor> value = evaluate(op->getResult(0), maxFoldedElements);

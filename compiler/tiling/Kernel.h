@@ -107,5 +107,6 @@ void tileLeast(Kernel &kernel);
 void tileSort(Kernel &kernel);
 void tileProduct(Kernel &kernel);
 void tileAttention(Kernel &kernel);
+void tileRecurrence(Kernel &kernel, bool plain);
 
 } // namespace corbel

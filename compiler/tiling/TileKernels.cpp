@@ -80,6 +80,8 @@ void emitBody(Kernel &kernel, bool plain) {
     tileLeast(kernel);
   else if (isa_and_nonnull<SortOp>(anchor))
     tileSort(kernel);
+  else if (isa_and_nonnull<RecurOp>(anchor))
+    tileRecurrence(kernel, plain);
   else if (isa_and_nonnull<SoftmaxOp, NormalizeOp>(anchor) ||
            (!plain && isa_and_nonnull<ReduceOp>(anchor)))
     tileSweeps(kernel);

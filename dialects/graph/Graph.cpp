@@ -216,7 +216,7 @@ TypedAttr numberOf(Type type, double value) {
 
 bool isAnchor(Operation *op) {
   return isa<ReduceOp, ScanOp, ScatterOp, LeastOp, SortOp, WindowOp, MatMulOp, ConvOp, SoftmaxOp,
-             NormalizeOp, AttentionOp>(op);
+             NormalizeOp, AttentionOp, RecurOp>(op);
 }
 
 bool isStep(Operation *op) { return isa<RequireOp, BindOp, HostOp, AppendOp, IfOp, LoopOp>(op); }

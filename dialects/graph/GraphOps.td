@@ -319,6 +319,43 @@ def Graph_AttentionOp : Graph_TensorOp<"attention", [AttrSizedOperandSegments]> 
   }];
 }
 
+def Graph_RecurOp : Graph_TensorOp<"recur", [IsolatedFromAbove]> {
+  let summary = "Tensors that are defined by their own values one step earlier";
+  let description = [{
+    The body yields the *variables*, each of [steps, groups, rows, columns] and all of one element
+    type. It is written for all steps at once. For each entry of `carried` it has an argument, which
+    is that variable delayed by a step, and an operand of [groups, rows, columns], which is its value
+    before the first step. The other operands are passed to the body as they are.
+
+    An element may depend only on its own step and group of a variable, and with `rowwise` only on
+    its own row. Variables are computed in order and stored; all else is computed where it is read.
+    The result is their storage, which has every step of those in `kept` and the last step of the
+    others. See Recurrence.h.
+
+        %sums = graph.recur %zero, %x carried [0] kept [0] rowwise {
+        ^step(%before: !graph.tensor<[n, 1, 1, 8], f32>, %term: !graph.tensor<[n, 1, 1, 8], f32>):
+          %sum = graph.map add %before, %term : <[n, 1, 1, 8], f32>
+          graph.yield %sum : !graph.tensor<[n, 1, 1, 8], f32>
+        } : !graph.tensor<[1, 1, 8], f32>, !graph.tensor<[n, 1, 1, 8], f32> -> <[8 * n + 8], f32>
+  }];
+  let arguments = (ins Variadic<Graph_Tensor>:$inputs, DenseI64ArrayAttr:$carried,
+                       DenseI64ArrayAttr:$kept, UnitAttr:$rowwise);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = [{
+    $inputs `carried` $carried `kept` $kept (`rowwise` $rowwise^)? $body attr-dict
+    `:` type($inputs) `->` type($result)
+  }];
+  let extraClassDeclaration = [{
+    mlir::OperandRange getVariables() { return getBody().front().back().getOperands(); }
+  }];
+}
+
+def Graph_YieldOp : Graph_Op<"yield", [Pure, Terminator, HasParent<"RecurOp">]> {
+  let summary = "Names the variables of a recurrence";
+  let arguments = (ins Variadic<Graph_Tensor>:$variables);
+  let assemblyFormat = "$variables attr-dict `:` type($variables)";
+}
+
 //===----------------------------------------------------------------------===//
 // Steps: what the host does between kernels
 //===----------------------------------------------------------------------===//

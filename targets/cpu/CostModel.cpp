@@ -59,6 +59,8 @@ public:
       return product();
     case Workload::Kind::Attention:
       return attention();
+    case Workload::Kind::Recurrence:
+      return recurrence();
     }
     llvm_unreachable("unknown workload");
   }
@@ -166,6 +168,14 @@ private:
     s.blockColumns =
         divideUp(work.columns.isConstant() ? std::min(columns, blockKeys) : blockKeys, s.columns);
     return s;
+  }
+
+  /// Every step reads all the weights, so a work item takes as many rows as share them in
+  /// registers.
+  Schedule recurrence() const {
+    if (work.depth == 1)
+      return {.columns = vectors(4)};
+    return registerTile(rows, std::min<int64_t>(PowerOf2Ceil(columns), 8 * lanes));
   }
 
   const Machine &machine;

@@ -61,6 +61,8 @@ public:
       return split(rows == 1 ? matrixVector() : product());
     case Workload::Kind::Attention:
       return attention();
+    case Workload::Kind::Recurrence:
+      return spread(threadsFor(vectors, device.maxThreads), rows);
     }
     llvm_unreachable("unknown workload");
   }

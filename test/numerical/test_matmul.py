@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from devtools.compare import Tolerance
-from graphs import Input, normal, op, weight
+from graphs import Input, integers, normal, op, weight
 
 SIZES = [
     (1, 1, 1),
@@ -118,3 +118,11 @@ def test_halves_are_summed_in_single_precision(check):
     check(
         y, lambda x: x @ w.astype(np.float64), m=[1, 13], tolerance=Tolerance(rtol=1e-3, atol=1e-4)
     )
+
+
+@pytest.mark.parametrize("transposed", [0, 1])
+def test_grouped_matmul(check, transposed):
+    w, bias = weight(4, 33, 19, fan_in=33), weight(4, 19)
+    x, groups = Input("m", 33), Input("m", 2, dtype=np.int64, values=integers(0, 4))
+    y = op.GroupedMatMul(x, w.swapaxes(1, 2) if transposed else w, groups, bias, transB=transposed)
+    check(y, lambda x, g: np.einsum("mk,mskn->msn", x, w[g]) + bias[g], opset=29, m=[0, 1, 7])

@@ -6,17 +6,6 @@
 namespace corbel::importer {
 namespace {
 
-Integers kernelOf(const Node &node, Tensor weights) {
-  Integers kernel;
-  for (Expr size : weights.withRankAtLeast(3).shape().drop_front(2)) {
-    check(size.isConstant(), "the kernel's size in {0} is not known at compile time", weights);
-    kernel.push_back(size.offset());
-  }
-  check(!node.has("kernel_shape") || node.integers("kernel_shape") == kernel,
-        "`kernel_shape` does not match the weights, {0}", weights);
-  return kernel;
-}
-
 int64_t groupsOf(const Node &node, Tensor weights) {
   int64_t groups = node.positive("group", 1);
   check(mod(weights.size(0), groups) == 0, "the weights, {0}, do not divide into {1} groups",

@@ -67,6 +67,49 @@ Results maxPool(Node &node) {
   return {y, node.hasOutput(1) ? offsetsOfMaxima(node, x, y, window) : Tensor()};
 }
 
+/// Each pixel sums the elements of the blocks that cover it.
+Tensor columnsToImage(Node &node) {
+  Builder &builder = node.builder;
+  Tensor x = node.input(0).withRank(3);
+  Shape image = node.shapeInput(1, "image_shape"), block = node.shapeInput(2, "block_shape");
+  check(image.size() == block.size(), "`image_shape` and `block_shape` differ in length");
+  Window window(node, Integers(image.size(), 1));
+  Shape blocks,
+      shape = withLeading(image, {x.size(0), floorDiv(x.size(1), max(product(block), 1))});
+  // A pixel looks through either a block's elements or the blocks nearby, whichever are fewer.
+  auto looksAtBlocks = [&](size_t axis) { return window.strides[axis] > window.dilations[axis]; };
+  for (auto [axis, size] : llvm::enumerate(block)) {
+    Expr span = (size - 1) * window.dilations[axis] + 1;
+    Expr room = image[axis] + window.low[axis] + window.high[axis] - span;
+    builder.require(min(size - 1, room), "the block is empty, or larger than the image");
+    blocks.push_back(floorDiv(max(room, 0), window.strides[axis]) + 1);
+    shape.push_back(looksAtBlocks(axis) ? ceilDiv(max(span, 0), window.strides[axis]) : size);
+  }
+  x = x.conformTo({shape[0], shape[1] * product(block), product(blocks)});
+
+  Index at = identityMap(shape), element, number;
+  Expr margin = 0;
+  for (auto [axis, stride, dilation] : llvm::enumerate(window.strides, window.dilations)) {
+    Expr position = at[axis + 2] + window.low[axis], tap = at[image.size() + axis + 2];
+    Expr offset = looksAtBlocks(axis) ? mod(position, stride) + tap * stride : tap * dilation;
+    auto place = [&](Expr distance, int64_t step, Expr count) {
+      Expr quotient = floorDiv(distance, step);
+      margin = min(min(margin, -mod(distance, step)), min(quotient, count - 1 - quotient));
+      return max(min(quotient, count - 1), 0);
+    };
+    element.push_back(place(offset, dilation, block[axis]));
+    number.push_back(place(position - offset, stride, blocks[axis]));
+  }
+  Tensor terms = x.view(shape, {at[0], at[1] * product(block) + linearize(element, block),
+                                linearize(number, blocks)});
+  terms = where(builder.iota(margin, shape) >= 0, terms, 0).widen();
+  return terms
+      .reduce(x.type().isInteger(1) ? Combiner::Max : Combiner::Sum,
+              terms.axesFrom(int64_t(image.size()) + 2))
+      .reshape(ShapeRef(shape).take_front(image.size() + 2))
+      .cast(x.type());
+}
+
 Tensor lpNorm(Node &node, Tensor x, llvm::function_ref<Tensor(Tensor)> sum) {
   auto p = double(node.integer("p", 2));
   return p == 2 ? sqrt(sum(x * x)) : pow(sum(pow(abs(x), p)), 1 / p);
@@ -108,6 +151,7 @@ Tensor averagePool(Node &node, Tensor x) {
 
 void addPools(Registry &registry) {
   registry.add("MaxPool", 1, maxPool);
+  registry.add("Col2Im", 18, columnsToImage);
   registry.addFormula("AveragePool", 1, averagePool);
   registry.addFormula("LpPool", 2, [](Node &node, Tensor x) {
     return lpNorm(node, x,

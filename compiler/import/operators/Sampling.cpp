@@ -2,6 +2,7 @@
 
 #include "compiler/import/Registry.h"
 #include "compiler/import/operators/Interpolation.h"
+#include "compiler/import/operators/Window.h"
 
 namespace corbel::importer {
 namespace {
@@ -16,6 +17,14 @@ struct Tap {
   Tensor isInside;
 };
 using Taps = llvm::SmallVector<Tap, 4>;
+
+/// A pixel outside the image is the nearest one up to `last`, or else zero.
+Tap tapInside(Tensor pixel, Tensor last, Tensor weight, bool padsWithZeros) {
+  // Written so that NaN gives 0.
+  Tensor inside = where(pixel > 0, minimum(pixel, last), 0);
+  return {inside.cast(pixel.builder().getI64Type()), weight,
+          padsWithZeros ? equal(inside, pixel) : Tensor()};
+}
 
 /// Mirrors `position` at `low` and `high` until it lies between them.
 Tensor reflect(Tensor position, Operand low, Tensor high) {
@@ -34,10 +43,7 @@ Taps tapsAround(const Node &node, Tensor grid, Expr extent) {
   auto tapAt = [&](Tensor pixel, Tensor weight) {
     if (padding == "reflection")
       pixel = alignCorners ? reflect(pixel, 0, last) : reflect(pixel, -0.5, size - 0.5);
-    // Written so that NaN gives 0.
-    Tensor inside = where(pixel > 0, minimum(pixel, last), 0);
-    return Tap{inside.cast(node.builder.getI64Type()), weight,
-               padding == "zeros" ? equal(inside, pixel) : Tensor()};
+    return tapInside(pixel, last, weight, padding == "zeros");
   };
   if (mode == "nearest") {
     if (padding == "reflection")
@@ -86,6 +92,55 @@ Tensor gridSample(Node &node, Tensor x) {
   return sample(x, shape, taps, {});
 }
 
+/// Samples the input at every displaced tap, and multiplies those columns by the weights.
+Tensor deformableConvolution(Node &node, Tensor x) {
+  Builder &builder = node.builder;
+  Tensor weights = node.input(1).withRank(x.withRankAtLeast(3).rank()).widen();
+  int64_t spatial = x.rank() - 2, groups = node.positive("group", 1),
+          fields = node.positive("offset_group", 1);
+  check(spatial <= maxSpatialRank, "more than {0} spatial dimensions are not supported",
+        maxSpatialRank);
+  Window window = Window::over(node, x, kernelOf(node, weights));
+  auto kernel = llvm::to_vector_of<Expr, 4>(window.kernel);
+  Expr batch = x.size(0), channels = groups * weights.size(1), tapCount = product(kernel);
+
+  // [batch × fields, parts, taps, output...]
+  auto byField = [&](Tensor given, int64_t parts) {
+    Shape shape{batch, fields * tapCount * parts};
+    llvm::append_range(shape, window.output);
+    return given.conformTo(shape)
+        .widen()
+        .split(1, {fields, tapCount, parts})
+        .merge(0, 2)
+        .moveAxis(2, 1);
+  };
+  Tensor offsets = byField(node.input(2), spatial);
+  Shape shape(offsets.shape());
+  llvm::SmallVector<Taps> taps(spatial);
+  for (int64_t axis : llvm::seq(spatial)) {
+    ShapeRef grid = ShapeRef(shape).drop_front(2);
+    Index at = identityMap(grid);
+    Expr regular = at[axis + 1] * window.strides[axis] - window.low[axis] +
+                   delinearize(at[0], kernel)[axis] * window.dilations[axis];
+    Tensor position = builder.iota(regular, grid).cast(x.type()) + offsets.slice(1, axis, 1);
+    Tensor last = builder.iota(x.size(axis + 2) - 1).cast(x.type());
+    for (Tensor pixel : {floor(position), floor(position) + 1})
+      taps[axis].push_back(tapInside(pixel, last, linearWeight(abs(position - pixel)), true));
+  }
+  shape[1] = floorDiv(channels, fields);
+  builder.unify(shape[1] * fields, channels,
+                "{0} channels do not divide into {1} groups of offsets", channels, fields);
+  Tensor columns = sample(x.split(1, {fields, shape[1]}).merge(0, 2), shape, taps, {});
+  if (Tensor mask = node.optionalInput(4))
+    columns = columns * byField(mask, 1);
+
+  Tensor y =
+      matmul(weights.split(0, {groups, floorDiv(weights.size(0), groups)}).merge(2, spatial + 1),
+             columns.reshape({batch, groups, weights.size(1) * tapCount, product(window.output)}));
+  y = y.merge(1, 2).split(2, window.output);
+  return node.optionalInput(3) ? y + node.input(3).conformTo(y.size(1)).widen().along(1, y) : y;
+}
+
 Tensor affineGrid(Node &node, Tensor theta) {
   Builder &builder = node.builder;
   Shape size = node.shapeInput(1, "size");
@@ -112,6 +167,7 @@ Tensor affineGrid(Node &node, Tensor theta) {
 } // namespace
 
 void addSampling(Registry &registry) {
+  registry.addFormula("DeformConv", 19, deformableConvolution, "up to 3 spatial dimensions");
   registry.addFormula("GridSample", 16, gridSample, "up to 3 spatial dimensions");
   registry.addFormula("AffineGrid", 20, affineGrid, "known `size`");
 }

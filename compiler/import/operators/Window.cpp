@@ -14,6 +14,17 @@ static Integers checked(Integers list, llvm::StringRef name, int64_t least) {
   return list;
 }
 
+Integers kernelOf(const Node &node, Tensor weights) {
+  Integers kernel;
+  for (Expr size : weights.withRankAtLeast(3).shape().drop_front(2)) {
+    check(size.isConstant(), "the kernel's size in {0} is not known at compile time", weights);
+    kernel.push_back(size.offset());
+  }
+  check(!node.has("kernel_shape") || node.integers("kernel_shape") == kernel,
+        "`kernel_shape` does not match the weights, {0}", weights);
+  return kernel;
+}
+
 Window::Window(const Node &node, IntegersRef kernel)
     : kernel(checked(Integers(kernel), "kernel_shape", 1)),
       strides(checked(node.integers("strides", rank(), 1), "strides", 1)),

@@ -27,6 +27,9 @@ struct Window {
   Shape output;
 };
 
+/// The spatial sizes of a convolution's weights, which `kernel_shape` may repeat.
+Integers kernelOf(const Node &node, Tensor weights);
+
 /// The convolution that the attributes of `node` describe, with channels first and no bias.
 Tensor convolve(const Node &node, Tensor x, Tensor weights);
 /// Likewise, the average of floats over a window.
