@@ -159,10 +159,6 @@ double Node::real(StringRef name, std::optional<double> fallback) const {
 
 StringRef Node::text(StringRef name) const { return attribute(name, Attribute::STRING).s(); }
 
-SmallVector<StringRef> Node::texts(StringRef name) const {
-  return llvm::to_vector_of<StringRef>(attribute(name, Attribute::STRINGS).strings());
-}
-
 Integers Node::integers(StringRef name) const {
   return llvm::to_vector(attribute(name, Attribute::INTS).ints());
 }

@@ -64,7 +64,6 @@ public:
   int64_t positive(llvm::StringRef name, std::optional<int64_t> fallback = {}) const;
   double real(llvm::StringRef name, std::optional<double> fallback = {}) const;
   llvm::StringRef text(llvm::StringRef name) const;
-  llvm::SmallVector<llvm::StringRef> texts(llvm::StringRef name) const;
   Integers integers(llvm::StringRef name) const;
   llvm::SmallVector<double> reals(llvm::StringRef name) const;
   /// Exactly `count` integers, which are all `fallback` if the attribute is missing.
