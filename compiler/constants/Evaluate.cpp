@@ -228,31 +228,97 @@ Result compute(ConcatOp op, Operands inputs) {
 
 Result compute(PackOp, Operands operands) { return operands[0]; }
 
-Result compute(GatherOp op, Operands operands) {
-  const Strided &source = operands[0];
-  Result result = allocateLike(op);
-  SmallVector<Result, 2> indices = llvm::map_to_vector<2>(operands.drop_front(), toRowMajor);
-  if (!result || llvm::any_of(indices, std::logical_not()))
-    return std::nullopt;
-
+/// Calls `visit` on the offsets in `table` that a gather or a scatter gives its `domain`, a block
+/// at a time. False if an index is out of range, or if `visit` says so.
+template <typename Op>
+bool forOffsets(Op op, const Strided &table, Value domain, Operands operands,
+                function_ref<bool(int64_t first, ArrayRef<int64_t> offsets)> visit) {
+  SmallVector<Result, 2> indices = llvm::map_to_vector<2>(operands, toRowMajor);
+  if (llvm::any_of(indices, std::logical_not()))
+    return false;
   Index rest = corbel::interleave(op.getAxes(), Index(indices.size(), 0), op.getMap());
   bool inRange = true;
-  tabulate(offsetOf(source, rest), result->shape, [&](int64_t first, ArrayRef<int64_t> partial) {
+  tabulate(offsetOf(table, rest), sizesOf(domain), [&](int64_t first, ArrayRef<int64_t> partial) {
     SmallVector<int64_t, 0> offsets(partial), positions(partial.size());
     for (auto [axis, index] : llvm::zip_equal(op.getAxes(), indices)) {
-      int64_t size = source.shape[axis], bytes = bytesPerElement(index->element);
+      int64_t size = table.shape[axis], bytes = bytesPerElement(index->element);
       load<int64_t>(index->element, {index->data + first * bytes, bytes}, positions);
       for (auto [offset, position] : llvm::zip_equal(offsets, positions)) {
         inRange &= -size <= position && position < size;
         if (inRange)
-          offset += (position < 0 ? position + size : position) * source.strides[axis];
+          offset += (position < 0 ? position + size : position) * table.strides[axis];
       }
     }
-    char *to = result->data + first * bytesPerElement(result->element);
-    inRange = inRange && copyRuns(to, source, offsets);
+    inRange = inRange && visit(first, offsets);
   });
-  return inRange ? result : std::nullopt;
+  return inRange;
 }
+
+Result compute(GatherOp op, Operands operands) {
+  Result result = allocateLike(op);
+  auto read = [&](int64_t first, ArrayRef<int64_t> offsets) {
+    return copyRuns(result->data + first * bytesPerElement(result->element), operands[0], offsets);
+  };
+  return result && forOffsets(op, operands[0], op, operands.drop_front(), read) ? result
+                                                                                : std::nullopt;
+}
+
+Result compute(ScatterOp op, Operands operands) {
+  Result result = allocateLike(op), updates = toRowMajor(operands[1]);
+  if (!result || !updates)
+    return std::nullopt;
+  copy(*result, operands[0]);
+  int64_t bytes = bytesPerElement(result->element);
+  auto write = [&](int64_t first, ArrayRef<int64_t> offsets) {
+    auto [low, high] = std::ranges::minmax(offsets);
+    if (!spans(*result, {low, high}))
+      return false;
+    for (auto [i, offset] : llvm::enumerate(offsets))
+      std::memcpy(result->data + offset, updates->data + (first + i) * bytes, bytes);
+    return true;
+  };
+  return forOffsets(op, *result, op.getUpdates(), operands.drop_front(2), write) ? result
+                                                                                 : std::nullopt;
+}
+
+Result compute(ScanOp op, Operands operands) {
+  Result result = allocateLike(op);
+  if (!result)
+    return std::nullopt;
+  size_t axis = op.getAxis();
+  Sizes start(result->shape.size(), 0), slab = result->shape;
+  int64_t length = std::exchange(slab[axis], 1);
+  auto at = [&](const Strided &tensor, int64_t step) {
+    start[axis] = op.getReverse() ? length - 1 - step : step;
+    return tensor.box(start, slab);
+  };
+  copy(at(*result, 0), op.getExclusive()
+                           ? uniform(identityOf(op.getCombiner(), result->element), slab)
+                           : at(operands[0], 0));
+  for (int64_t step = 1; step < length; ++step)
+    applyFunction(mapKindOf(op.getCombiner()), at(*result, step),
+                  {at(*result, step - 1), at(operands[0], step - op.getExclusive())});
+  return result;
+}
+
+/// For `graph.least` and `graph.sort`.
+Result sortRows(Value tensor, const Strided &source) {
+  Result result = allocateLike(tensor), rows = Strided::allocate(source.element, source.shape);
+  if (!result || !rows)
+    return std::nullopt;
+  copy(*rows, source);
+  int64_t length = source.shape.back(), width = result->shape.back();
+  auto *from = reinterpret_cast<int64_t *>(rows->data);
+  auto *to = reinterpret_cast<int64_t *>(result->data);
+  std::fill_n(to, result->size(), 0);
+  for (int64_t row : llvm::seq(result->size() / width))
+    std::partial_sort_copy(from + row * length, from + (row + 1) * length, to + row * width,
+                           to + (row + 1) * width);
+  return result;
+}
+
+Result compute(LeastOp op, Operands operands) { return sortRows(op, operands[0]); }
+Result compute(SortOp op, Operands operands) { return sortRows(op, operands[0]); }
 
 Result compute(ReduceOp op, Operands operands) {
   return withTotals(op, identityOf(op.getCombiner(), elementTypeOf(op)), [&](Strided totals) {
@@ -280,8 +346,9 @@ Result compute(Operation *op, Operands operands) {
   if (typeOf(op->getResult(0)).getNumElements() == 0)
     return allocateLike(op->getResult(0));
   return TypeSwitch<Operation *, Result>(op)
-      .Case<ConstantOp, SplatOp, IotaOp, MapOp, ViewOp, PadOp, ConcatOp, PackOp, GatherOp, ReduceOp,
-            MatMulOp>([&](auto typed) { return compute(typed, operands); });
+      .Case<ConstantOp, SplatOp, IotaOp, MapOp, ViewOp, PadOp, ConcatOp, PackOp, GatherOp,
+            ScatterOp, ReduceOp, ScanOp, LeastOp, SortOp, MatMulOp>(
+          [&](auto typed) { return compute(typed, operands); });
 }
 
 /// Whether `tensor` has at most `maxElements`, and few enough that byte offsets cannot overflow.
@@ -340,9 +407,14 @@ using namespace constants;
 
 bool isEvaluable(Operation *op) {
   return TypeSwitch<Operation *, bool>(op)
-             .Case<ConstantOp, SplatOp, MapOp, ConcatOp, PackOp, ReduceOp, MatMulOp>(
-                 [](auto) { return true; })
+             .Case<ConstantOp, SplatOp, MapOp, ConcatOp, PackOp, ReduceOp, LeastOp, SortOp,
+                   MatMulOp>([](auto) { return true; })
              .Case<ViewOp, GatherOp>([](auto indexed) { return hasNoSymbols(indexed.getMap()); })
+             .Case([](ScatterOp scatter) {
+               return hasNoSymbols(scatter.getMap()) && !scatter.getMask() &&
+                      !scatter.getCombiner();
+             })
+             .Case([](ScanOp scan) { return !scan.getDecay() && !scan.getPeriod(); })
              .Case([](IotaOp iota) { return hasNoSymbols(iota.getValue()); })
              .Case([](PadOp pad) { return hasNoSymbols(pad.getLow()); })
              .Default(false) &&

@@ -30,10 +30,13 @@ corbel_library(CorbelImport
   Recurrence.cpp
   Registry.cpp
   Repeat.cpp
+  Scan.cpp
+  Scatter.cpp
   Schedule.cpp
   Scope.cpp
   Sequence.cpp
   Signature.cpp
+  Sort.cpp
   StoredTensors.cpp
   Survey.cpp
   Tensor.cpp
@@ -45,6 +48,7 @@ corbel_library(CorbelImport
   operators/Containers.cpp
   operators/ControlFlow.cpp
   operators/Convolutions.cpp
+  operators/Cumulative.cpp
   operators/Determinant.cpp
   operators/Einsum.cpp
   operators/Fourier.cpp
@@ -74,6 +78,8 @@ corbel_library(CorbelImport
   operators/Resizing.cpp
   operators/Retired.cpp
   operators/Sampling.cpp
+  operators/Scattering.cpp
+  operators/Selection.cpp
   operators/Slicing.cpp
   operators/Trigonometry.cpp
   operators/Window.cpp

@@ -1,5 +1,7 @@
 // Reading at computed positions: a view where they follow a formula, and else a gather.
 
+#include "compiler/import/Gather.h"
+
 #include "compiler/import/Builder.h"
 #include "compiler/import/ElementTypes.h"
 
@@ -45,26 +47,58 @@ std::optional<Expr> asCoordinate(Tensor data, int64_t axis, Tensor indices) {
 
 } // namespace
 
-Tensor gather(Tensor data, IntegersRef axes, ArrayRef<Tensor> indices, IndexRef rest) {
+Coordinates coordinatesIn(Tensor data, IntegersRef axes, ArrayRef<Tensor> indices, IndexRef rest) {
   Index map = corbel::interleave(axes, Index(axes.size(), 0), rest);
-  SmallVector<Value> fromData;
-  Integers dataAxes;
+  Coordinates at;
   for (auto [axis, tensor] : llvm::zip_equal(axes, indices)) {
     check(tensor.type().isSignlessInteger(32) || tensor.type().isSignlessInteger(64),
           "the indices are {0}, not int32 or int64", nameOf(tensor.type()));
     if (std::optional<Expr> coordinate = asCoordinate(data, axis, tensor)) {
       map[axis] = *coordinate;
     } else {
-      fromData.push_back(tensor);
-      dataAxes.push_back(axis);
+      at.indices.push_back(tensor);
+      at.axes.push_back(axis);
     }
   }
+  at.map = permute(map, otherAxes(at.axes, data.rank()));
+  return at;
+}
+
+void requireCovers(Tensor data, Tensor indices, IntegersRef axes) {
+  for (int64_t axis : axes)
+    data.builder().require(data.size(axis) - indices.size(axis),
+                           "the indices, {0}, are larger than the data, {1}, on axis {2}", indices,
+                           data, axis);
+}
+
+SmallVector<Tensor> columnsOf(Tensor tuples, int64_t count, ShapeRef shape) {
+  ShapeRef leading = tuples.shape().drop_back();
+  SmallVector<Tensor> columns;
+  for (int64_t number : llvm::seq(count)) {
+    Index map = identityMap(leading);
+    map.push_back(number);
+    // A formula is easier to find before the column is repeated.
+    Tensor column = tuples.view(leading, map);
+    if (std::optional<Expr> formula = tuples.builder().known.formula(column))
+      column = tuples.builder().iota(*formula, leading);
+    columns.push_back(column.view(shape, IndexRef(identityMap(shape)).take_front(leading.size())));
+  }
+  return columns;
+}
+
+Tensor gather(Tensor data, IntegersRef axes, ArrayRef<Tensor> indices, IndexRef rest) {
+  Coordinates at = coordinatesIn(data, axes, indices, rest);
   ShapeRef shape = indices.front().shape();
-  if (fromData.empty())
-    return data.view(shape, map);
-  return data.builder().make<graph::GatherOp>(
-      data.withShape(shape), data, fromData, dataAxes,
-      IndexRef(permute(map, otherAxes(dataAxes, data.rank()))));
+  if (at.indices.empty())
+    return data.view(shape, at.map);
+  return data.builder().make<graph::GatherOp>(data.withShape(shape), data, at.indices, at.axes,
+                                              IndexRef(at.map));
+}
+
+Tensor takeAlong(Tensor data, int64_t axis, Tensor indices) {
+  axis = data.axis(axis);
+  return gather(data, axis, indices,
+                permute(identityMap(indices.shape()), otherAxes(axis, data.rank())));
 }
 
 Tensor take(Tensor data, int64_t axis, Tensor indices) {

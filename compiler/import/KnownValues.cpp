@@ -74,11 +74,17 @@ std::optional<Fraction> simplestFraction(double value, Type type) {
 std::optional<Expr> asProgression(IndexRef elements, ShapeRef shape) {
   if (elements.empty())
     return 0;
-  Expr step = elements.size() > 1 ? elements[1] - elements[0] : 0;
-  for (size_t position = 2; position < elements.size(); ++position)
-    if (elements[position] - elements[position - 1] != step)
-      return std::nullopt;
-  return elements[0] + step * linearize(identityMap(shape), shape);
+  // Outwards from the last axis, each slab must be the one before it plus a step.
+  Expr formula = elements[0];
+  size_t slab = 1;
+  for (size_t axis = shape.size(); axis-- > 0; slab *= shape[axis].offset()) {
+    Expr step = shape[axis] == 1 ? 0 : elements[slab] - elements[0];
+    for (size_t position = slab; position < slab * shape[axis].offset(); ++position)
+      if (elements[position] - elements[position - slab] != step)
+        return std::nullopt;
+    formula += step * Expr::index(axis, shape[axis]);
+  }
+  return formula;
 }
 
 KnownValues::Scope::Scope(KnownValues &known)

@@ -12,12 +12,12 @@ const Registry &Registry::get() {
   static const Registry registry = [] {
     Registry all;
     for (auto addFamily :
-         {addActivations,  addArithmetic,      addAttention, addContainers,     addControlFlow,
-          addConvolutions, addDeterminant,     addEinsum,    addFourier,        addGenerators,
-          addIndexing,     addLinearAttention, addLosses,    addNormalizations, addPools,
-          addProducts,     addQuantization,    addRandom,    addRecurrent,      addReductions,
-          addRegions,      addReshaping,       addResizing,  addSampling,       addSlicing,
-          addTrigonometry})
+         {addActivations,  addArithmetic, addAttention,       addContainers,  addControlFlow,
+          addConvolutions, addCumulative, addDeterminant,     addEinsum,      addFourier,
+          addGenerators,   addIndexing,   addLinearAttention, addLosses,      addNormalizations,
+          addPools,        addProducts,   addQuantization,    addRandom,      addRecurrent,
+          addReductions,   addRegions,    addReshaping,       addResizing,    addSampling,
+          addScattering,   addSelection,  addSlicing,         addTrigonometry})
       addFamily(all);
     for (auto addFamily : {addGGUF, addPacking, addQuantizedOperators, addQuantizedWeights})
       addFamily(all);

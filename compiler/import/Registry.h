@@ -47,6 +47,7 @@ void addAttention(Registry &registry);
 void addContainers(Registry &registry);
 void addControlFlow(Registry &registry);
 void addConvolutions(Registry &registry);
+void addCumulative(Registry &registry);
 void addDeterminant(Registry &registry);
 void addEinsum(Registry &registry);
 void addFourier(Registry &registry);
@@ -73,6 +74,8 @@ void addReshaping(Registry &registry);
 void addResizing(Registry &registry);
 void addRetired(Registry &registry);
 void addSampling(Registry &registry);
+void addScattering(Registry &registry);
+void addSelection(Registry &registry);
 void addSlicing(Registry &registry);
 void addTrigonometry(Registry &registry);
 

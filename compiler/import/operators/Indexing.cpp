@@ -1,17 +1,10 @@
 // The Gather family: reading at positions that come from a tensor.
 
+#include "compiler/import/Gather.h"
 #include "compiler/import/Registry.h"
 
 namespace corbel::importer {
 namespace {
-
-/// The data's coordinates on the axes that the indices do not choose must exist.
-void requireCovers(Tensor data, Tensor indices, IntegersRef axes) {
-  for (int64_t axis : axes)
-    data.builder().require(data.size(axis) - indices.size(axis),
-                           "the indices, {0}, are larger than the data, {1}, on axis {2}", indices,
-                           data, axis);
-}
 
 Tensor gatherSlices(Node &node) {
   Tensor data = node.input(0), indices = node.input(1);
@@ -21,9 +14,8 @@ Tensor gatherSlices(Node &node) {
 Tensor gatherElements(Node &node) {
   Tensor data = node.input(0), indices = node.input(1).withRank(data.rank());
   int64_t axis = data.axis(node.integer("axis", 0));
-  Integers others = otherAxes(axis, data.rank());
-  requireCovers(data, indices, others);
-  return gather(data, axis, indices, permute(identityMap(indices.shape()), others));
+  requireCovers(data, indices, otherAxes(axis, data.rank()));
+  return takeAlong(data, axis, indices);
 }
 
 Tensor gatherND(Node &node) {
@@ -38,13 +30,8 @@ Tensor gatherND(Node &node) {
   llvm::append_range(shape, data.shape().drop_front(batch + count));
   Index at = identityMap(shape), rest(IndexRef(at).take_front(batch));
   llvm::append_range(rest, IndexRef(at).drop_front(leading));
-  llvm::SmallVector<Tensor> coordinates;
-  for (int64_t column : llvm::seq(count)) {
-    Index map(IndexRef(at).take_front(leading));
-    map.push_back(column);
-    coordinates.push_back(indices.view(shape, map));
-  }
-  return gather(data, llvm::to_vector(llvm::seq(batch, batch + count)), coordinates, rest);
+  return gather(data, llvm::to_vector(llvm::seq(batch, batch + count)),
+                columnsOf(indices, count, shape), rest);
 }
 
 Tensor reverseSequence(Node &node) {
