@@ -67,6 +67,16 @@ def run_numpy(function, feeds):
         return [cast_floats(np.asarray(y), np.float32) for y in as_list(results)]
 
 
+def feeds_for(model, values):
+    """Arrays of the types that the model declares, by name."""
+    return {
+        x.name: np.asarray(
+            value, onnx.helper.tensor_dtype_to_np_dtype(x.type.tensor_type.elem_type)
+        )
+        for x, value in zip(model.graph.input, values, strict=True)
+    }
+
+
 def as_list(values):
     return values if isinstance(values, list) else [values]
 
@@ -110,3 +120,16 @@ class Harness:
             for i, pair in enumerate(zip(self.run(feeds), expected, strict=True)):
                 difference = mismatch(*pair, tolerance)
                 assert not difference, f"output {i} at {binding} in {self.folder}: {difference}"
+
+    def check_text(self, graph, *runs, oracle=None, opset=20):
+        """The same for a graph in ONNX's text form, and the inputs of each run in their order."""
+        __tracebackhide__ = True
+        model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : {opset}]> {graph}')
+        self.compile(model)
+        for number, values in enumerate(runs):
+            feeds = feeds_for(model, values)
+            expected = run_numpy(oracle, feeds) if oracle else run_unoptimised(model, feeds)
+            for i, pair in enumerate(zip(self.run(feeds), expected, strict=True)):
+                difference = mismatch(*pair, TOLERANCE)
+                assert not difference, f"output {i} of run {number} in {self.folder}: {difference}"
+        return model

@@ -95,9 +95,13 @@ Round roundOf(llvm::ArrayRef<Datum> outputs, size_t carried) {
   return round;
 }
 
-Expr tripCount(Tensor count) {
-  Builder &builder = count.builder();
-  count = count.scalar().cast(builder.getI64Type());
+/// The most iterations that a Loop can have, which is 0 if its condition fails at once.
+Expr tripCount(const Node &node) {
+  Builder &builder = node.builder;
+  Tensor count = node.optionalInput(0) ? node.input(0).scalar().cast(builder.getI64Type())
+                                       : builder.iota(Expr::maxSymbolValue);
+  if (Tensor condition = node.optionalInput(1))
+    count = count * condition.scalar().cast(builder.getI1Type()).cast(count.type());
   std::optional<Expr> known = builder.known.element(count, 0);
   if (known && !known->isConstant())
     return builder.known.atLeast(*known, 0);
@@ -106,18 +110,16 @@ Expr tripCount(Tensor count) {
 
 Data loopOperator(Node &node) {
   Builder &builder = node.builder;
-  Expr limit = node.optionalInput(0) ? tripCount(node.input(0)) : Expr::maxSymbolValue;
-  if (Tensor condition = node.optionalInput(1))
-    limit *= truthOf(condition, "cond");
-  return repeat(builder, limit, node.data(2), [&](Expr counter, llvm::ArrayRef<Datum> carried) {
-    Data arguments{builder.iota(counter), builder.splat(1, builder.getI1Type())};
-    llvm::append_range(arguments, carried);
-    Data outputs = node.inlineGraph("body", arguments);
-    check(!outputs.empty(), "the body has no outputs");
-    Round round = roundOf(llvm::ArrayRef(outputs).drop_front(), carried.size());
-    round.proceeds = truthOf(outputs.front().asTensor("the condition"), "cond");
-    return round;
-  });
+  return repeat(builder, tripCount(node), node.data(2),
+                [&](Expr counter, llvm::ArrayRef<Datum> carried) {
+                  Data arguments{builder.iota(counter), builder.splat(1, builder.getI1Type())};
+                  llvm::append_range(arguments, carried);
+                  Data outputs = node.inlineGraph("body", arguments);
+                  check(!outputs.empty(), "the body has no outputs");
+                  Round round = roundOf(llvm::ArrayRef(outputs).drop_front(), carried.size());
+                  round.proceeds = truthOf(outputs.front().asTensor("the condition"), "cond");
+                  return round;
+                });
 }
 
 Tensor reversed(Tensor x) { return x.slice(0, x.size(0) - 1, x.size(0), -1); }
