@@ -59,7 +59,12 @@ add_library(CorbelStatic STATIC
   executor/Signature.cpp
   executor/Variables.cpp
   host/Function.cpp
+  host/NGrams.cpp
+  host/NonMaxSuppression.cpp
+  host/Numerals.cpp
+  host/Regex.cpp
   host/StringTable.cpp
+  host/Strings.cpp
   platform/Memory.cpp
   platform/Process.cpp
   platform/Resources.cpp

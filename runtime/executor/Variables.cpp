@@ -26,7 +26,7 @@ std::unique_ptr<Allocation> Variables::acquire(uint64_t bytes) {
 
 void Variables::recycle(Variable &variable) {
   if (variable.memory && !model.limits.isolatesBuffers())
-    pool[sizeClass(variable.memory->size())].push_back(std::move(variable.memory));
+    pool[variable.sizeClass].push_back(std::move(variable.memory));
   variable = {};
 }
 
@@ -43,7 +43,7 @@ Slot Variables::resize(uint32_t buffer, uint64_t bytes, uint32_t step) {
       queue.submit({.commands = {&copy, 1}});
     }
     recycle(variable);
-    variable.memory = std::move(larger);
+    variable = {std::move(larger), sizeClass(bytes)};
   }
   variable.usedBytes = std::max(variable.usedBytes, bytes);
   return {variable.memory->at(0), bytes};

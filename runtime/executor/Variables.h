@@ -26,6 +26,8 @@ public:
 private:
   struct Variable {
     std::unique_ptr<Allocation> memory;
+    /// The list of the pool that it returns to. A driver may give more than was asked for.
+    unsigned sizeClass = 0;
     /// How much of it may hold something.
     uint64_t usedBytes = 0;
   };

@@ -2,12 +2,26 @@
 
 #include "runtime/host/Function.h"
 
+#include "runtime/host/Families.h"
 #include "runtime/platform/Resources.h"
 #include "runtime/support/ElementType.h"
 
 namespace corbel::runtime::host {
 
 Factory *findFunction(std::string_view name) {
+  static constexpr auto functions = std::to_array<std::pair<std::string_view, Factory *>>({
+      {"concatenate_strings", createConcatenator},
+      {"count_ngrams", createNGramCounter},
+      {"format_numbers", createFormatter},
+      {"match_regex", createRegexMatcher},
+      {"non_max_suppression", createNonMaxSuppression},
+      {"normalize_strings", createNormalizer},
+      {"parse_numbers", createParser},
+      {"split_strings", createSplitter},
+  });
+  for (auto [known, factory] : functions)
+    if (known == name)
+      return factory;
   throw Error(CORBEL_ERROR_VERSION, "the artifact calls the function ", quote(name),
               ", which this runtime lacks; upgrade the runtime");
 }

@@ -54,6 +54,11 @@ public:
     return {reinterpret_cast<const T *>(tensor.bytes.data()), tensor.bytes.size() / sizeof(T)};
   }
 
+  template <typename T> T scalar(size_t index) const {
+    expect(read<T>(index).size() == 1);
+    return read<T>(index).front();
+  }
+
   /// Gives an output its shape, and returns its elements, which are zero.
   template <typename T> std::span<T> write(size_t index, std::span<const int64_t> dims) {
     std::span<std::byte> bytes = allocate(index, dims, sizeof(T));

@@ -138,6 +138,23 @@ TEST_F(Command, InspectShowsAndExtractsAnyVariant) {
   EXPECT_EQ(readFile(pathOf("code/variant_1____up.so")), readFile(TEST_KERNELS));
 }
 
+TEST_F(Command, InspectAndBenchShowWhatTheHostDoes) {
+  std::string path = ModelBuilder(pathOf("m")).addCountingLoop().finish();
+  EXPECT_THAT(corbel({"inspect", path}),
+              AllOf(ContainsRegex(R"(0 +read +\(on the host\) +trips)"),
+                    ContainsRegex(R"(3 +loop +\(on the host\) +to step 10 if i \+)"),
+                    ContainsRegex(R"(8 +move +\(on the host\) +2 buffers, i = i \+ 1)"),
+                    ContainsRegex(R"(9 +repeat +\(on the host\) +to step 3)")));
+  json variant = json::parse(corbel({"inspect", path, "--json"}))["variants"][0];
+  EXPECT_EQ(variant["host_steps"].size(), 6U);
+  EXPECT_EQ(variant["copies"], 3);
+
+  std::string trips = file("n.npy", npy("<i8", "()", stringOf<int64_t>({7})));
+  json report = json::parse(corbel({"bench", path, "--input", trips, "--profile", "--json"}));
+  EXPECT_EQ(report["profile"][4]["calls"], 7);
+  EXPECT_THAT(corbel({"bench", path, "--dim", "trips=1"}, 1), HasSubstr("it has none"));
+}
+
 TEST_F(Command, NamesCannotBreakJsonOrTheTerminal) {
   std::string name("\x1b[2J\"\\\n\xff\0=\xc3\xa9", 12);
   ModelBuilder builder(pathOf("m"));

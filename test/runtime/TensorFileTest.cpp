@@ -2,7 +2,7 @@
 
 #include "runtime/support/ElementType.h"
 #include "test/runtime/Fixtures.h"
-#include "tools/corbel/tensors/Tensor.h"
+#include "tools/corbel/tensors/Files.h"
 
 namespace corbel::test {
 namespace {
@@ -14,12 +14,19 @@ class TensorFiles : public TestWithFiles {
 protected:
   static Described describe(const cli::Tensor &tensor) {
     corbel_tensor view = tensor.view();
-    return {runtime::formatTensorType(view.type, {view.dims, view.rank}),
-            {static_cast<const char *>(view.data), view.bytes}};
+    std::string type = runtime::formatTensorType(view.type, {view.dims, view.rank});
+    if (view.type != CORBEL_STRING)
+      return {type, {static_cast<const char *>(view.data), view.bytes}};
+    std::span strings(static_cast<const corbel_string *>(view.data),
+                      view.bytes / sizeof(corbel_string));
+    return {type, runtime::join(strings, [](corbel_string string) {
+              return std::string_view(string.data, string.length);
+            })};
   }
 
   Described read(const std::string &content) {
-    return describe(cli::readTensorFile(file("t", content)).at(0).tensor);
+    cli::InputFile input(file("t", content));
+    return describe(input.isArchive() ? input.entries().at(0).tensor : input.value().tensors.at(0));
   }
 
   void expectRefused(const std::string &content, const std::string &text) {
@@ -50,6 +57,57 @@ TEST_F(TensorFiles, NpyInFortranOrderAndBigEndian) {
   EXPECT_EQ(read(npy(">c8", "(1,)", "dcbahgfe")), Described("complex64 [1]", "abcdefgh"));
 }
 
+TEST_F(TensorFiles, NpyOfStrings) {
+  EXPECT_EQ(read(npy("|S2", "(3,)", "abc\0\0\0"s)), Described("string [3]", "ab, c, "));
+  EXPECT_EQ(read(npy("<U3", "()", stringOf<char32_t>({0xe9, 0x1f642, 0}))),
+            Described("string []", "é🙂"));
+  EXPECT_EQ(read(npy("{'descr': '>U1', 'fortran_order': True, 'shape': (2, 2)}",
+                     "\0\0\0a\0\0\0c\0\0\0b\0\0\0d"s)),
+            Described("string [2, 2]", "a, b, c, d"));
+  expectRefused(npy("<U1", "()", stringOf<char32_t>({0xd800})), "not a Unicode character");
+  expectRefused(npy("<U9", "(2,)", "abcd"), "truncated");
+  expectRefused(npy("<U0", "(1000000000000,)", ""), "width of 0");
+}
+
+TEST_F(TensorFiles, NpyOfATypeThatNumPyLacks) {
+  auto as = [&](corbel_type type, const std::string &content) {
+    cli::Value value = cli::InputFile(file("t", content)).value();
+    value.tensors.at(0).interpretAs(type);
+    return value.tensors[0].isOpaque ? Described() : describe(value.tensors[0]);
+  };
+  EXPECT_EQ(as(CORBEL_BFLOAT16, npy("<V2", "(2,)", "abcd")), Described("bfloat16 [2]", "abcd"));
+  EXPECT_EQ(as(CORBEL_FLOAT8E5M2, npy("<f1", "(1,)", "a")), Described("float8e5m2 [1]", "a"));
+  EXPECT_EQ(as(CORBEL_INT4, npy("<V1", "(3,)", "\1\xfe\3")), Described("int4 [3]", "\xe1\3"));
+  EXPECT_EQ(as(CORBEL_FLOAT16, npy("<V2", "(2,)", "abcd")), Described());
+  EXPECT_EQ(as(CORBEL_BFLOAT16, npy("<V1", "(2,)", "ab")), Described());
+}
+
+TEST_F(TensorFiles, SequencesAndOptionalsSurviveWritingAndReading) {
+  cli::Tensor large(CORBEL_UINT8, {300, 300}), text({2}, std::array{"a\0b"s, ""s});
+  large.bytes().back() = std::byte(7);
+  auto readBack = [&](cli::ValueType written, const cli::ValueView &tensors, cli::ValueType type) {
+    return cli::InputFile(cli::writeValueFile(pathOf("out"), "name", written, tensors)).value(type);
+  };
+  cli::ValueType sequence = {.isSequence = true}, optional = {.isOptional = true},
+                 both = {true, true};
+  std::vector views = {large.view(), text.view(), large.view()};
+  for (auto [written, type] : {std::pair(sequence, sequence), {both, both}, {sequence, both}}) {
+    cli::Value value = readBack(written, views, type);
+    ASSERT_TRUE(value.isSequence && value.tensors.size() == 3);
+    EXPECT_EQ(describe(value.tensors[1]), describe(text));
+    EXPECT_EQ(describe(value.tensors[2]), describe(large));
+  }
+  views = {text.view()};
+  for (cli::ValueType written : {optional, {}})
+    EXPECT_EQ(describe(readBack(written, views, optional).tensors.at(0)), describe(text));
+  EXPECT_THAT([&] { readBack({}, views, sequence); },
+              fails<runtime::Error>(CORBEL_ERROR_FILE, "not an ONNX SequenceProto"));
+  views.clear();
+  EXPECT_TRUE(readBack(both, views, both).hasValue);
+  EXPECT_FALSE(readBack(both, std::nullopt, both).hasValue);
+  EXPECT_FALSE(cli::InputFile(file("empty.pb", "")).value(optional).hasValue);
+}
+
 TEST_F(TensorFiles, BadNpy) {
   expectRefused("", "empty");
   expectRefused(npy("<f4", "(1000000000000,)", "abcd"), "truncated");
@@ -65,9 +123,10 @@ TEST_F(TensorFiles, NpzStoredDeflatedAndZip64) {
   std::string zeros(100000, '\0');
   for (ZipOptions options :
        {ZipOptions{false, false}, {true, false}, {false, true}, {true, true}}) {
-    auto entries = cli::readTensorFile(file(
-        "t", zip({{"a/b.npy", npy("|u1", "(2,)", "xy")}, {"c.npy", npy("<i4", "(25000,)", zeros)}},
-                 options)));
+    auto entries = cli::InputFile(file("t", zip({{"a/b.npy", npy("|u1", "(2,)", "xy")},
+                                                 {"c.npy", npy("<i4", "(25000,)", zeros)}},
+                                                options)))
+                       .entries();
     ASSERT_EQ(entries.size(), 2U);
     EXPECT_EQ(entries[0].name, "a/b");
     EXPECT_EQ(describe(entries[0].tensor), Described("uint8 [2]", "xy"));
@@ -104,7 +163,7 @@ TEST_F(TensorFiles, BadProto) {
   expectRefused("1.0, 2.0, 3.0\n", "not a tensor in .npy, .npz or ONNX .pb format");
   expectRefused("\010\3\020\1\112\4abcd", "float32 [3] takes 12 bytes, and it has 4");
   expectRefused("\010\3\020\1\112\014abcd", "truncated");
-  expectRefused("\020\010\062\1a", "strings");
+  expectRefused("\010\2\020\010\062\1a", "string [2], and has 1 strings");
   expectRefused("\020\1\160\1", "external");
 }
 
@@ -116,7 +175,7 @@ TEST_F(TensorFiles, EveryTypeSurvivesWritingAndReading) {
       cli::Tensor tensor(type, dims);
       for (size_t at = 0; at < tensor.bytes().size(); at += 3)
         tensor.bytes()[at] = std::byte(1);
-      std::string path = cli::writeTensorFile(pathOf("out"), "name", tensor.view());
+      std::string path = cli::writeValueFile(pathOf("out"), "name", {}, std::vector{tensor.view()});
       EXPECT_EQ(path, pathOf(type <= CORBEL_COMPLEX128 ? "out.npy" : "out.pb"));
       EXPECT_EQ(read(readFile(path)), describe(tensor));
     }
@@ -133,7 +192,10 @@ TEST_F(TensorFiles, DamageIsAnErrorOrAnotherTensor) {
       std::string damaged = good.substr(0, trial % 4 ? good.size() : 1 + random() % good.size());
       damaged[random() % damaged.size()] = static_cast<char>(random());
       try {
-        cli::readTensorFile(file("t", damaged));
+        if (cli::InputFile input(file("t", damaged)); input.isArchive())
+          input.entries();
+        else
+          input.value();
       } catch (const runtime::Error &) {
         ++refused;
       }

@@ -1,6 +1,5 @@
 // `corbel bench`: times whole runs and, on request, each launch.
 
-#include "runtime/support/ElementType.h"
 #include "tools/corbel/Commands.h"
 #include "tools/corbel/Inputs.h"
 #include "tools/corbel/Output.h"
@@ -124,12 +123,13 @@ void printProfile(const std::vector<LaunchProfile> &launches) {
                        formatFixed(cost.rate(cost.bytes), 1)};
   };
 
-  Table byLaunch("><>>>>><");
-  byLaunch.add({"step", "kind", "ms", "%", "GFLOP/s", "GB/s", "items", "nodes"});
+  Table byLaunch("><>>>>>><");
+  byLaunch.add({"step", "kind", "ms", "%", "GFLOP/s", "GB/s", "calls", "items", "nodes"});
   for (size_t step = 0; step < launches.size(); ++step) {
     const auto &[entry, nodes, cost] = launches[step];
     std::vector<std::string> cells = row(step, entry.kind, cost);
-    cells.insert(cells.end(), {std::to_string(entry.work_items), formatNodes(nodes)});
+    cells.insert(cells.end(), {std::to_string(entry.calls), std::to_string(entry.work_items),
+                               formatNodes(nodes)});
     byLaunch.add(cells);
   }
   Table byKind("><>>>>");
@@ -147,9 +147,9 @@ void printText(const runtime::Model &model, const Inputs &inputs, const Results 
                const Options &options) {
   std::cout << "ran on " << formatDevice(model, results.threads) << "\n";
   for (size_t index = 0; index < inputs.size(); ++index) {
-    corbel_tensor tensor = inputs[index]->view();
-    std::cout << model.signature.inputs[index].label() << ": "
-              << runtime::formatTensorType(tensor.type, {tensor.dims, tensor.rank})
+    const runtime::Port &port = model.signature.inputs[index];
+    std::cout << port.label() << ": "
+              << formatValue(port, inputs[index] ? viewOf(*inputs[index]) : std::nullopt)
               << (options.inputs.empty() ? ", generated\n" : "\n");
   }
   auto time = [&](double fraction) {
@@ -174,10 +174,18 @@ Json toJson(const runtime::Model &model, const Inputs &inputs, const Results &re
                {"min_ms", percentile(results.seconds, 0)},
                {"p99_ms", percentile(results.seconds, 0.99)}};
   for (size_t index = 0; index < inputs.size(); ++index) {
-    corbel_tensor tensor = inputs[index]->view();
-    json["inputs"].push_back({{"name", model.signature.inputs[index].tensor.name},
-                              {"type", corbel_type_name(tensor.type)},
-                              {"dims", std::vector(tensor.dims, tensor.dims + tensor.rank)}});
+    const runtime::Port &port = model.signature.inputs[index];
+    Json dims = Json::array();
+    ValueView tensors = inputs[index] ? viewOf(*inputs[index]) : std::nullopt;
+    for (size_t position = 0; tensors && position < tensors->size(); ++position) {
+      const corbel_tensor &tensor = (*tensors)[position];
+      dims.push_back(std::vector(tensor.dims, tensor.dims + tensor.rank));
+    }
+    json["inputs"].push_back({{"name", port.tensor.name},
+                              {"type", corbel_type_name(port.type())},
+                              {"dims", !tensors            ? Json()
+                                       : port.isSequence() ? dims
+                                                           : dims.front()}});
   }
   if (options.profile)
     json["profile"] = Json::array();
@@ -185,6 +193,7 @@ Json toJson(const runtime::Model &model, const Inputs &inputs, const Results &re
     json["profile"].push_back({{"kind", entry.kind},
                                {"kernel", entry.kernel},
                                {"nodes", nodes},
+                               {"calls", entry.calls},
                                {"work_items", entry.work_items},
                                {"flops", entry.flops},
                                {"bytes", entry.bytes},

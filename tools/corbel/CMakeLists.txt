@@ -4,10 +4,12 @@ find_package(nlohmann_json REQUIRED)
 find_package(ZLIB REQUIRED)
 
 add_library(CorbelTensorFiles STATIC
+  tensors/Files.cpp
   tensors/Npy.cpp
   tensors/Npz.cpp
   tensors/Tensor.cpp
-  tensors/TensorProto.cpp)
+  tensors/TensorProto.cpp
+  tensors/ValueProto.cpp)
 target_link_libraries(CorbelTensorFiles PUBLIC CorbelStatic ZLIB::ZLIB)
 
 add_executable(corbel

@@ -2,12 +2,14 @@
 
 #include "tools/corbel/Inputs.h"
 
+#include "runtime/artifact/Steps.h"
 #include "runtime/support/ElementType.h"
 
 #include <algorithm>
 #include <cstring>
 #include <filesystem>
 #include <random>
+#include <variant>
 
 namespace corbel::cli {
 
@@ -43,47 +45,69 @@ static bool isPositional(std::string_view name) {
          (name.starts_with("arr_") && name.find_first_not_of("0123456789", 4) == std::string::npos);
 }
 
-static Tensor select(std::vector<FileEntry> entries, const std::string &name,
-                     const std::string &path) {
+/// An archive gives a sequence all its arrays, and any other input one.
+static Value read(const InputFile &file, const Port &port) {
+  if (!file.isArchive())
+    return file.value(typeOf(port));
+  std::vector<ArchiveEntry> entries = file.entries();
+  if (port.isSequence()) {
+    Value sequence = {.isSequence = true};
+    for (ArchiveEntry &entry : entries)
+      sequence.tensors.push_back(std::move(entry.tensor));
+    return sequence;
+  }
+  const std::string &name = port.tensor.name;
   auto found =
-      entries.size() == 1 ? entries.begin() : std::ranges::find(entries, name, &FileEntry::name);
+      entries.size() == 1 ? entries.begin() : std::ranges::find(entries, name, &ArchiveEntry::name);
   if (found == entries.end())
-    throw Error(CORBEL_ERROR_TENSOR, runtime::printable(path), " has ", entries.size(),
+    throw Error(CORBEL_ERROR_TENSOR, runtime::printable(file.path), " has ", entries.size(),
                 " arrays, and none is named ", quote(name));
-  return std::move(found->tensor);
+  return Value::of(std::move(found->tensor));
 }
 
 Inputs readInputs(const runtime::Signature &signature, std::span<const std::string> arguments) {
   const PortList &ports = signature.inputs;
   Inputs inputs(ports.size());
-  auto place = [&](size_t index, Tensor tensor) {
+  // How to read a file depends on the input that it goes to.
+  using Source = std::variant<InputFile, Tensor>;
+  auto place = [&](size_t index, Source source) {
+    const Port &port = ports[index];
     if (inputs[index])
-      throw Error(CORBEL_ERROR_TENSOR, ports[index].label(), " is given twice");
-    inputs[index] = std::move(tensor);
+      throw Error(CORBEL_ERROR_TENSOR, port.label(), " is given twice");
+    auto *file = std::get_if<InputFile>(&source);
+    inputs[index] = file ? read(*file, port) : Value::of(std::move(std::get<Tensor>(source)));
+    for (Tensor &tensor : inputs[index]->tensors) {
+      tensor.interpretAs(port.type());
+      if (tensor.isOpaque)
+        throw Error(CORBEL_ERROR_TENSOR, port.label(), ": expected ", port.formatType(),
+                    ", got an array of a type that NumPy lacks");
+    }
   };
 
-  std::vector<Tensor> unnamed;
+  std::vector<Source> unnamed;
   for (const std::string &argument : arguments) {
     auto [name, path] = splitArgument(argument, ports);
     if (name) {
       size_t index = ports.find(*name);
-      place(index, select(readTensorFile(path), *name, path));
-      continue;
-    }
-    for (FileEntry &entry : readTensorFile(path)) {
-      if (isPositional(entry.name) && !ports.contains(entry.name))
-        unnamed.push_back(std::move(entry.tensor));
-      else
-        place(ports.find(entry.name), std::move(entry.tensor));
+      place(index, InputFile(path));
+    } else if (InputFile file(path); !file.isArchive()) {
+      unnamed.emplace_back(std::move(file));
+    } else {
+      for (ArchiveEntry &entry : file.entries()) {
+        if (isPositional(entry.name) && !ports.contains(entry.name))
+          unnamed.emplace_back(std::move(entry.tensor));
+        else
+          place(ports.find(entry.name), std::move(entry.tensor));
+      }
     }
   }
 
   auto next = inputs.begin();
-  for (Tensor &tensor : unnamed) {
+  for (Source &source : unnamed) {
     next = std::find(next, inputs.end(), std::nullopt);
     if (next == inputs.end())
       throw Error(CORBEL_ERROR_TENSOR, "too many inputs: the model takes ", ports.size());
-    *next = std::move(tensor);
+    place(next - inputs.begin(), std::move(source));
   }
   return inputs;
 }
@@ -116,6 +140,11 @@ static std::optional<FloatFormat> floatFormat(corbel_type type) {
 /// A mask is all ones, so that it hides nothing. Other floats are random in [0.5, 1), where no
 /// logarithm or quotient goes wrong. All else is zero, the one index that every table has.
 static void fill(const Port &port, std::span<std::byte> bytes, std::mt19937_64 &random) {
+  if (port.type() == CORBEL_STRING) {
+    std::fill_n(reinterpret_cast<corbel_string *>(bytes.data()),
+                bytes.size() / sizeof(corbel_string), corbel_string{"0", 1});
+    return;
+  }
   std::string name = port.tensor.name;
   std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
   bool isMask = port.type() == CORBEL_BOOL || name.find("mask") != std::string::npos;
@@ -132,20 +161,22 @@ static void fill(const Port &port, std::span<std::byte> bytes, std::mt19937_64 &
 
 Inputs generateInputs(const runtime::Signature &signature,
                       std::span<const std::pair<std::string, int64_t>> dims) {
-  const std::vector<std::string> &names = signature.entry.symbols;
-  std::vector<int64_t> symbols(names.size(), 1);
-  for (const auto &[name, size] : dims) {
+  runtime::Shapes shapes(signature.entry);
+  std::vector<std::string> names;
+  std::vector<bool> isInputSymbol = artifact::findInputSymbols(signature.entry);
+  for (size_t symbol = 0; symbol < isInputSymbol.size(); ++symbol) {
+    if (!isInputSymbol[symbol])
+      continue;
+    names.push_back(signature.entry.symbols[symbol]);
+    shapes.bind(symbol, 1);
+    for (const auto &[name, size] : dims)
+      if (name == names.back())
+        shapes.bind(symbol, size);
+  }
+  for (const auto &[name, size] : dims)
     if (std::ranges::count(names, name) == 0)
       throw Error(CORBEL_ERROR_ARGUMENT, "the model has no symbolic dimension named ", quote(name),
                   "; it has ", names.empty() ? "none" : runtime::join(names, quote));
-    for (size_t index = 0; index < names.size(); ++index)
-      if (names[index] == name)
-        symbols[index] = size;
-  }
-
-  runtime::Shapes shapes(signature.entry);
-  for (size_t index = 0; index < symbols.size(); ++index)
-    shapes.bind(index, symbols[index]);
   std::mt19937_64 random; // NOLINT(bugprone-random-generator-seed): runs must be comparable.
   Inputs inputs;
   for (const Port &port : signature.inputs) {
@@ -155,15 +186,30 @@ Inputs generateInputs(const runtime::Signature &signature,
       shape.push_back(shapes.find(dim).value_or(-1));
     Tensor tensor(port.type(), shape);
     fill(port, tensor.bytes(), random);
-    inputs.emplace_back(std::move(tensor));
+    inputs.emplace_back(Value::of(std::move(tensor)))->isSequence = port.isSequence();
   }
   return inputs;
 }
 
+ValueView viewOf(const Value &value) {
+  if (!value.hasValue)
+    return std::nullopt;
+  std::vector<corbel_tensor> views(value.tensors.size());
+  std::ranges::transform(value.tensors, views.begin(), &Tensor::view);
+  return views;
+}
+
 void setInputs(runtime::Session &session, const Inputs &inputs) {
-  for (size_t index = 0; index < inputs.size(); ++index)
-    if (inputs[index])
-      session.inputs().set(index, inputs[index]->view());
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    if (!inputs[index])
+      continue;
+    if (ValueView tensors = viewOf(*inputs[index]); !tensors)
+      session.inputs().setNone(index);
+    else if (inputs[index]->isSequence)
+      session.inputs().setSequence(index, *tensors);
+    else
+      session.inputs().set(index, tensors->front());
+  }
 }
 
 } // namespace corbel::cli

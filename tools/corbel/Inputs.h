@@ -3,14 +3,20 @@
 #pragma once
 
 #include "runtime/executor/Session.h"
-#include "tools/corbel/tensors/Tensor.h"
+#include "tools/corbel/tensors/Files.h"
 
 namespace corbel::cli {
 
 /// One place for each input of the model.
-using Inputs = std::vector<std::optional<Tensor>>;
+using Inputs = std::vector<std::optional<Value>>;
 
-/// Each argument is [NAME=]FILE. Unnamed tensors fill the places that named ones leave, in order.
+inline ValueType typeOf(const runtime::Port &port) {
+  return {port.isSequence(), port.isOptional()};
+}
+
+ValueView viewOf(const Value &value);
+
+/// Each argument is [NAME=]FILE. Unnamed values fill the places that named ones leave, in order.
 Inputs readInputs(const runtime::Signature &signature, std::span<const std::string> arguments);
 
 /// Inputs that a model is likely to accept, the same each time. Symbols not in `dims` are 1.

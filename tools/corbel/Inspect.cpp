@@ -1,5 +1,6 @@
 // `corbel inspect`: what an artifact holds. It loads no code, so it works for any target.
 
+#include "runtime/artifact/Steps.h"
 #include "runtime/executor/Shapes.h"
 #include "runtime/platform/AtomicFile.h"
 #include "runtime/support/Text.h"
@@ -30,26 +31,72 @@ uint64_t weightBytes(const ArtifactFile &file) {
   return bytes;
 }
 
-size_t countLaunches(const VariantT &variant) {
+size_t countSteps(const VariantT &variant, artifact::Action action) {
   return std::ranges::count_if(variant.plans.front()->steps,
-                               [](const auto &step) { return step->action.AsLaunch() != nullptr; });
+                               [&](const auto &step) { return step->action.type == action; });
+}
+
+/// A step that the host takes, whatever the device.
+struct HostStep {
+  std::string kind, description;
+};
+
+HostStep describeJump(const artifact::PlanT &plan, size_t index,
+                      const artifact::EntryPointT &entry) {
+  auto [condition, target] = *plan.steps[index]->action.AsJump();
+  const artifact::ShapeValue &value = entry.shapeProgram[condition];
+  bool isCertain = value.op() == artifact::ShapeOp::Constant && value.immediate() >= 0;
+  std::string text = runtime::concat("to step ", target);
+  if (!isCertain)
+    text += runtime::concat(" if ", formatShapeValue(entry, condition), " >= 0");
+  if (target <= index)
+    return {"repeat", text};
+  const artifact::JumpT *before = plan.steps[target - 1]->action.AsJump();
+  return {before && before->target <= index ? "loop" : isCertain ? "else" : "if", text};
+}
+
+std::optional<HostStep> describeHostStep(const VariantT &variant, size_t index,
+                                         const artifact::EntryPointT &entry) {
+  const artifact::StepT &step = *variant.plans.front()->steps[index];
+  if (step.action.AsLaunch() || step.action.AsCopy())
+    return std::nullopt;
+  if (step.action.AsJump())
+    return describeJump(*variant.plans.front(), index, entry);
+
+  std::vector<std::string> parts;
+  const artifact::MoveT *move = step.action.AsMove();
+  if (const artifact::RequirementT *requirement = step.action.AsRequirement())
+    parts.push_back(formatShapeValue(entry, requirement->value) + " >= 0");
+  else if (const artifact::HostT *host = step.action.AsHost())
+    parts.push_back(printable(host->function));
+  else if (move && !move->sources.empty())
+    parts.push_back(formatCount(move->sources.size(), "buffer", "buffers"));
+  std::span symbols = symbolsBoundBy(step);
+  for (size_t position = 0; position < symbols.size(); ++position)
+    parts.push_back(printable(entry.symbols[symbols[position]]) +
+                    (move ? " = " + formatShapeValue(entry, move->values[position]) : ""));
+  return HostStep{kindOf(step, variant), runtime::join(parts)};
 }
 
 void printVariant(const ArtifactFile &file, const VariantT &variant, const Signature &signature) {
   std::cout << "\nvariant " << printable(variant.target) << ", for the "
-            << printable(variant.driver)
-            << " driver: " << formatCount(countLaunches(variant), "launch", "launches") << " of "
-            << formatCount(variant.kernels.size(), "kernel", "kernels") << ", "
+            << printable(variant.driver) << " driver: "
+            << formatCount(countSteps(variant, artifact::Action::Launch), "launch", "launches")
+            << " of " << formatCount(variant.kernels.size(), "kernel", "kernels") << ", "
             << formatBytes(file.code(variant).size()) << " of code\n";
   if (!variant.features.empty())
     std::cout << "  needs " << runtime::join(variant.features, printable) << "\n";
 
   Table table("><<<<");
   table.add({"step", "kind", "kernel", "work items", "nodes"});
-  size_t index = 0;
-  for (const auto &step : variant.plans.front()->steps) {
-    std::string number = std::to_string(index++);
-    if (const LaunchT *launch = step->action.AsLaunch()) {
+  const auto &steps = variant.plans.front()->steps;
+  for (size_t index = 0; index < steps.size(); ++index) {
+    std::string number = std::to_string(index);
+    if (std::optional<HostStep> host = describeHostStep(variant, index, signature.entry)) {
+      std::span nodes = nodesOf(*steps[index]);
+      table.add({number, host->kind, "(on the host)", "",
+                 host->description + (nodes.empty() ? "" : ": " + formatNodes(nodes))});
+    } else if (const LaunchT *launch = steps[index]->action.AsLaunch()) {
       const artifact::KernelT &kernel = *variant.kernels[launch->kernel];
       table.add({number, printable(kernel.kind), printable(kernel.symbol),
                  formatShapeValue(signature.entry, launch->grid), formatNodes(launch->nodes)});
@@ -83,8 +130,11 @@ Json toJson(const runtime::PortList &ports) {
     Json dims = Json::array();
     for (size_t axis = 0; axis < port.dims.size(); ++axis)
       dims.push_back(port.dims[axis] >= 0 ? Json(port.dims[axis]) : Json(port.dimNames[axis]));
-    list.push_back(
-        {{"name", port.tensor.name}, {"type", corbel_type_name(port.type())}, {"dims", dims}});
+    list.push_back({{"name", port.tensor.name},
+                    {"type", corbel_type_name(port.type())},
+                    {"dims", dims},
+                    {"sequence", port.isSequence()},
+                    {"optional", port.isOptional()}});
   }
   return list;
 }
@@ -96,22 +146,24 @@ Json toJson(const ArtifactFile &file, const VariantT &variant, const Signature &
                        {"kind", kernel->kind},
                        {"scratch_bytes", kernel->scratchBytes},
                        {"workgroup_size", kernel->workgroupSize}});
-  Json launches = Json::array();
+  Json launches = Json::array(), hostSteps = Json::array();
   const auto &steps = variant.plans.front()->steps;
   for (size_t index = 0; index < steps.size(); ++index)
-    if (const LaunchT *launch = steps[index]->action.AsLaunch())
+    if (std::optional<HostStep> host = describeHostStep(variant, index, signature.entry))
+      hostSteps.push_back({{"step", index},
+                           {"kind", host->kind},
+                           {"description", host->description},
+                           {"nodes", nodesOf(*steps[index])}});
+    else if (const LaunchT *launch = steps[index]->action.AsLaunch())
       launches.push_back({{"step", index},
                           {"kind", variant.kernels[launch->kernel]->kind},
                           {"kernel", variant.kernels[launch->kernel]->symbol},
                           {"work_items", formatShapeValue(signature.entry, launch->grid)},
                           {"nodes", launch->nodes}});
-  return {{"target", variant.target},
-          {"driver", variant.driver},
-          {"features", variant.features},
-          {"code_bytes", file.code(variant).size()},
-          {"kernels", kernels},
-          {"launches", launches},
-          {"copies", steps.size() - launches.size()}};
+  return {{"target", variant.target},     {"driver", variant.driver},
+          {"features", variant.features}, {"code_bytes", file.code(variant).size()},
+          {"kernels", kernels},           {"launches", launches},
+          {"host_steps", hostSteps},      {"copies", countSteps(variant, artifact::Action::Copy)}};
 }
 
 Json toJson(const ArtifactFile &file, const Signature &signature) {

@@ -2,6 +2,8 @@
 
 #include "tools/corbel/Output.h"
 
+#include "runtime/support/ElementType.h"
+
 #include "runtime/support/Error.h"
 
 #include <filesystem>
@@ -53,7 +55,16 @@ std::string formatCount(size_t count, const char *singular, const char *plural) 
   return concat(count, " ", count == 1 ? singular : plural);
 }
 
-std::string formatNodes(const std::vector<std::string> &nodes) {
+std::string formatValue(const runtime::Port &port, const ValueView &tensors) {
+  if (!tensors)
+    return "no value";
+  if (port.isSequence())
+    return runtime::concat("sequence of ", tensors->size(), " ", corbel_type_name(port.type()),
+                           tensors->size() == 1 ? " tensor" : " tensors");
+  return runtime::formatTensorType(port.type(), {tensors->front().dims, tensors->front().rank});
+}
+
+std::string formatNodes(std::span<const std::string> nodes) {
   constexpr size_t shown = 3; // About a line of the names that exporters give.
   if (nodes.size() <= shown)
     return runtime::join(nodes, printable);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/executor/Session.h"
+#include "tools/corbel/tensors/Files.h"
 
 #include <nlohmann/json_fwd.hpp>
 #include <string>
@@ -34,8 +35,11 @@ std::string formatFixed(double value, int decimals);
 /// As in "1 launch" and "2 launches".
 std::string formatCount(size_t count, const char *singular, const char *plural);
 
+/// As in "float32 [2, 3]", "sequence of 2 float32 tensors" or "no value".
+std::string formatValue(const runtime::Port &port, const ValueView &tensors);
+
 /// The first few, and how many more there are.
-std::string formatNodes(const std::vector<std::string> &nodes);
+std::string formatNodes(std::span<const std::string> nodes);
 
 /// As in "cpu (x86-64-v3 variant, 2 threads)". Other devices have their description there.
 std::string formatDevice(const runtime::Model &model, unsigned threads);

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "tools/corbel/tensors/Tensor.h"
+#include "tools/corbel/tensors/Files.h"
 
 #include <cstring>
 #include <optional>
@@ -13,12 +13,18 @@ inline constexpr std::string_view npyMagic = "\x93NUMPY";
 inline constexpr std::string_view zipMagic = "PK";
 
 Tensor parseNpy(std::string_view content);
-std::vector<FileEntry> parseNpz(std::string_view content);
-Tensor parseTensorProto(std::string_view content);
+std::vector<ArchiveEntry> parseNpz(std::string_view content);
+Tensor parseTensorProto(std::string_view message);
+Value parseValueProto(std::string_view message, ValueType type);
 
 /// What goes before a tensor's bytes in a file; none for a type that NumPy lacks.
 std::optional<std::string> npyHeader(const corbel_tensor &tensor);
-std::string tensorProtoHeader(std::string_view name, const corbel_tensor &tensor);
+
+namespace wire {
+class Message;
+} // namespace wire
+wire::Message tensorProto(std::string_view name, const corbel_tensor &tensor);
+wire::Message valueProto(std::string_view name, ValueType type, const ValueView &tensors);
 
 /// Takes little-endian values off the front of some bytes, and throws at their end.
 class ByteReader {

@@ -2,6 +2,7 @@
 
 #include "runtime/support/Alignment.h"
 #include "runtime/support/ElementType.h"
+#include "runtime/support/UTF8.h"
 #include "tools/corbel/tensors/Formats.h"
 
 #include <algorithm>
@@ -35,6 +36,9 @@ constexpr auto numPyTypes = std::to_array<NumPyType>({
 
 struct Header {
   corbel_type type = 0;
+  /// An element is this many scalars: two for a complex number, any number for a string.
+  int64_t scalarCount = 1, scalarBytes = 0;
+  bool isOpaque = false;
   bool isBigEndian = false;
   bool isFortranOrder = false;
   std::optional<std::vector<int64_t>> dims;
@@ -102,11 +106,24 @@ private:
     std::string_view descriptor = parseString();
     header.isBigEndian = descriptor.starts_with('>');
     std::string_view code = descriptor.substr(descriptor.find_first_of("<>|=") == 0 ? 1 : 0);
+    if (code.starts_with('U') || code.starts_with('S')) {
+      header.type = CORBEL_STRING;
+      header.scalarBytes = code.starts_with('U') ? sizeof(char32_t) : 1;
+      header.scalarCount = HeaderParser(code.substr(1)).parseInteger();
+      return;
+    }
+    // How NumPy saves ml_dtypes' types.
+    header.isOpaque = code == "V1" || code == "f1" || code == "V2";
+    if (header.isOpaque)
+      code = code == "V2" ? "u2" : "u1";
     const auto *found = std::ranges::find(numPyTypes, code, &NumPyType::code);
     if (found == numPyTypes.end())
-      throw badFile("its dtype ", runtime::quote(descriptor), " is not supported; save a numeric ",
-                    "array, or an ONNX .pb file for a type that NumPy lacks");
+      throw badFile("its dtype ", runtime::quote(descriptor),
+                    " is not supported; save an array of ",
+                    "numbers, of str or of bytes, or an ONNX .pb file");
     header.type = found->type;
+    header.scalarBytes = runtime::typeInfo(header.type).alignment;
+    header.scalarCount = runtime::typeInfo(header.type).bits / 8 / header.scalarBytes;
   }
 
   void parseEntry() {
@@ -150,6 +167,26 @@ void copyFromFortranOrder(std::string_view source, std::vector<int64_t> dims, si
   }
 }
 
+/// Each string is padded with zeros to the same width: of bytes, or of code points.
+Tensor decodeStrings(const Header &header, std::span<const std::byte> elements) {
+  std::vector<std::string> strings(Tensor::sizeOf(CORBEL_STRING, *header.dims) /
+                                   sizeof(corbel_string));
+  ByteReader reader({reinterpret_cast<const char *>(elements.data()), elements.size()});
+  for (std::string &string : strings) {
+    if (header.scalarBytes == 1)
+      string = reader.take(header.scalarCount);
+    for (int64_t index = 0; header.scalarBytes != 1 && index < header.scalarCount; ++index) {
+      auto code = reader.read<char32_t>();
+      if (!runtime::isCharacter(code))
+        throw badFile("a string holds ", uint32_t{code}, ", which is not a Unicode character");
+      runtime::appendCharacter(string, code);
+    }
+    string.resize(string.find_last_not_of('\0') + 1);
+    string.shrink_to_fit();
+  }
+  return {*header.dims, strings};
+}
+
 } // namespace
 
 Tensor parseNpy(std::string_view content) {
@@ -163,23 +200,31 @@ Tensor parseNpy(std::string_view content) {
   size_t headerSize = version == 1 ? reader.read<uint16_t>() : reader.read<uint32_t>();
   Header header = HeaderParser(reader.take(headerSize)).parse();
 
-  size_t size = Tensor::sizeOf(header.type, *header.dims);
+  bool isText = header.type == CORBEL_STRING;
+  if (isText && header.scalarCount == 0)
+    throw badFile("its strings have a width of 0, which NumPy does not write");
+  corbel_type storedType = isText ? CORBEL_UINT8 : header.type;
+  std::vector<int64_t> storedDims = *header.dims;
+  if (isText)
+    storedDims.insert(storedDims.end(), {header.scalarCount, header.scalarBytes});
+  size_t size = Tensor::sizeOf(storedType, storedDims);
   if (reader.rest.size() < size)
     throw badFile("the file is truncated: ", runtime::formatTensorType(header.type, *header.dims),
                   " takes ", size, " bytes, and it has ", reader.rest.size());
 
-  Tensor tensor(header.type, *header.dims);
+  Tensor tensor(storedType, storedDims);
+  tensor.isOpaque = header.isOpaque;
   std::span<std::byte> bytes = tensor.bytes();
-  const runtime::TypeInfo &info = runtime::typeInfo(header.type);
-  if (header.isFortranOrder)
-    copyFromFortranOrder(reader.rest, *header.dims, info.bits / 8, bytes);
+  if (header.isFortranOrder && size != 0)
+    copyFromFortranOrder(reader.rest, *header.dims, header.scalarCount * header.scalarBytes, bytes);
   else
     std::ranges::copy(std::as_bytes(std::span(reader.take(size))), bytes.begin());
 
-  // The alignment is the size of a scalar, of which a complex number has two.
   if (header.isBigEndian)
-    for (size_t offset = 0; offset < size; offset += info.alignment)
-      std::ranges::reverse(bytes.subspan(offset, info.alignment));
+    for (size_t offset = 0; offset < size; offset += header.scalarBytes)
+      std::ranges::reverse(bytes.subspan(offset, header.scalarBytes));
+  if (isText)
+    return decodeStrings(header, bytes);
   // NumPy takes any byte but zero as true. Kernels take only 1.
   if (header.type == CORBEL_BOOL)
     for (std::byte &byte : bytes)

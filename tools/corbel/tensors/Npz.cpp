@@ -128,9 +128,9 @@ Tensor readMember(std::string_view archive, const Member &member) {
 
 } // namespace
 
-std::vector<FileEntry> parseNpz(std::string_view archive) {
+std::vector<ArchiveEntry> parseNpz(std::string_view archive) {
   constexpr std::string_view extension = ".npy";
-  std::vector<FileEntry> entries;
+  std::vector<ArchiveEntry> entries;
   for (ByteReader directory(findDirectory(archive)); !directory.rest.empty();) {
     Member member = readCentralHeader(directory);
     std::string_view name = member.name;

@@ -1,10 +1,11 @@
-// A tensor in memory, and the choice of a file format for it.
+// A tensor in memory.
 
 #include "tools/corbel/tensors/Tensor.h"
 
-#include "runtime/platform/AtomicFile.h"
 #include "runtime/support/ElementType.h"
-#include "tools/corbel/tensors/Formats.h"
+
+#include <algorithm>
+#include <cstring>
 
 namespace corbel::cli {
 
@@ -19,39 +20,40 @@ size_t Tensor::sizeOf(corbel_type type, std::span<const int64_t> dims) {
                        " is not a possible shape");
 }
 
-static std::vector<FileEntry> parse(std::string_view path, std::string_view content) {
-  if (content.empty())
-    throw badFile("the file is empty");
-  if (content.starts_with("version https://git-lfs"))
-    throw badFile("it is a Git LFS pointer, not the tensor; run `git lfs pull`");
-  if (content.starts_with(zipMagic))
-    return parseNpz(content);
-
-  std::vector<FileEntry> entries;
-  bool isNumPy = content.starts_with(npyMagic) || path.ends_with(".npy") || path.ends_with(".npz");
-  entries.push_back({"", isNumPy ? parseNpy(content) : parseTensorProto(content)});
-  return entries;
-}
-
-std::vector<FileEntry> readTensorFile(const std::string &path) {
-  platform::Mapping file = platform::Mapping::openFile(path);
-  try {
-    return parse(path, {reinterpret_cast<const char *>(file.bytes().data()), file.bytes().size()});
-  } catch (const runtime::Error &error) {
-    throw runtime::Error(error.status, runtime::printable(path), ": ", error.what());
+Tensor::Tensor(std::vector<int64_t> shape, std::span<const std::string> strings)
+    : Tensor(CORBEL_STRING, std::move(shape)) {
+  for (const std::string &string : strings)
+    text.insert(text.end(), string.begin(), string.end());
+  auto *element = reinterpret_cast<corbel_string *>(bytes().data());
+  const char *next = text.data();
+  for (const std::string &string : strings) {
+    *element++ = {next, string.size()};
+    next += string.size();
   }
 }
 
-std::string writeTensorFile(const std::string &stem, std::string_view name,
-                            const corbel_tensor &tensor) {
-  std::optional<std::string> npy = npyHeader(tensor);
-  std::string path = stem + (npy ? ".npy" : ".pb");
-  std::string header = npy ? *npy : tensorProtoHeader(name, tensor);
-  platform::AtomicFile file(path);
-  file.append(std::as_bytes(std::span(header)));
-  file.append({static_cast<const std::byte *>(tensor.data), tensor.bytes});
-  file.commit();
-  return path;
+void Tensor::deposit(uint64_t index, unsigned bits, uint64_t value) {
+  uint64_t position = index * bits;
+  if (bits % 8 == 0) {
+    std::memcpy(&bytes()[position / 8], &value, bits / 8);
+    return;
+  }
+  for (unsigned bit = 0; bit < bits; ++bit, ++position)
+    bytes()[position / 8] |= std::byte((value >> bit & 1) << position % 8);
+}
+
+void Tensor::interpretAs(corbel_type wanted) {
+  unsigned bits = runtime::typeInfo(wanted).bits;
+  if (!isOpaque || wanted < CORBEL_BFLOAT16 || std::max(bits, 8U) != runtime::typeInfo(type).bits)
+    return;
+  if (bits < 8) {
+    Tensor packed(wanted, dims);
+    for (size_t index = 0; index < size; ++index)
+      packed.deposit(index, bits, static_cast<uint64_t>(bytes()[index]));
+    *this = std::move(packed);
+  }
+  type = wanted;
+  isOpaque = false;
 }
 
 } // namespace corbel::cli

@@ -1,4 +1,4 @@
-// A tensor in memory, and the files that hold one: NumPy's .npy and .npz, and ONNX's .pb.
+// A tensor in memory.
 
 #pragma once
 
@@ -16,11 +16,23 @@ namespace corbel::cli {
 /// Dense, row-major and little-endian.
 class Tensor {
 public:
-  /// Filled with zeros.
+  /// Filled with zeros, or with empty strings.
   Tensor(corbel_type type, std::vector<int64_t> dims);
 
   /// The size that such a tensor has. Throws if the dimensions make no sense.
   static size_t sizeOf(corbel_type type, std::span<const int64_t> dims);
+
+  /// A tensor of strings, with a copy of them.
+  Tensor(std::vector<int64_t> dims, std::span<const std::string> strings);
+
+  /// An array of bytes or pairs of bytes whose file does not say what they are, as NumPy saves the
+  /// types that it lacks.
+  bool isOpaque = false;
+  /// Gives an opaque tensor a type that NumPy lacks, if that has elements of its size.
+  void interpretAs(corbel_type wanted);
+
+  /// Sets element `index`, which is still zero, of those of `bits` bits.
+  void deposit(uint64_t index, unsigned bits, uint64_t value);
 
   std::span<std::byte> bytes() const { return storage.bytes().first(size); }
   corbel_tensor view() const {
@@ -32,20 +44,9 @@ private:
   std::vector<int64_t> dims;
   size_t size;
   platform::Mapping storage;
+  /// What the strings point into.
+  std::vector<char> text;
 };
-
-struct FileEntry {
-  /// Its name in an .npz archive; empty in a file of one tensor.
-  std::string name;
-  Tensor tensor;
-};
-
-/// Tells the format by the content. Throws a runtime::Error that names the path.
-std::vector<FileEntry> readTensorFile(const std::string &path);
-
-/// Atomically writes `stem`.npy, or `stem`.pb if NumPy cannot hold the type, and returns the path.
-std::string writeTensorFile(const std::string &stem, std::string_view name,
-                            const corbel_tensor &tensor);
 
 /// What the parsers throw. The message continues "PATH: ".
 template <typename... Parts> runtime::Error badFile(const Parts &...parts) {

@@ -1,12 +1,14 @@
 // ONNX's TensorProto, read and written straight in protobuf's wire format.
 
 #include "runtime/support/ElementType.h"
-#include "tools/corbel/tensors/Formats.h"
+#include "tools/corbel/tensors/WireFormat.h"
 
 #include <algorithm>
 
 namespace corbel::cli {
 namespace {
+
+using namespace wire;
 
 /// The field numbers of onnx.proto.
 enum FieldNumber : uint8_t {
@@ -14,6 +16,7 @@ enum FieldNumber : uint8_t {
   DataType = 2,
   FloatData = 4,
   Int32Data = 5,
+  StringData = 6,
   Int64Data = 7,
   Name = 8,
   RawData = 9,
@@ -22,56 +25,10 @@ enum FieldNumber : uint8_t {
   DataLocation = 14,
 };
 
-enum WireType : uint8_t { Varint = 0, Fixed64 = 1, LengthDelimited = 2, Fixed32 = 5 };
-
-runtime::Error notATensor() {
-  return badFile("it is not a tensor in .npy, .npz or ONNX .pb format");
-}
-
-uint64_t readVarint(ByteReader &reader) {
-  uint64_t value = 0;
-  for (unsigned shift = 0; shift < 64; shift += 7) {
-    auto byte = reader.read<uint8_t>();
-    value |= uint64_t{byte & 0x7fU} << shift;
-    if (byte < 0x80)
-      return value;
-  }
-  throw notATensor();
-}
-
-uint64_t readNumber(ByteReader &reader, uint64_t wireType) {
-  switch (wireType) {
-  case Varint:
-    return readVarint(reader);
-  case Fixed64:
-    return reader.read<uint64_t>();
-  case Fixed32:
-    return reader.read<uint32_t>();
-  default:
-    throw notATensor();
-  }
-}
-
-/// Calls `visit` with each occurrence of a field: the bytes of its value or values.
-template <typename Visit> void forEachField(std::string_view message, uint64_t field, Visit visit) {
-  for (ByteReader reader(message); !reader.rest.empty();) {
-    uint64_t key = readVarint(reader);
-    std::string_view value = reader.rest;
-    if (key % 8 == LengthDelimited) {
-      value = reader.take(readVarint(reader));
-    } else {
-      readNumber(reader, key % 8);
-      value.remove_suffix(reader.rest.size());
-    }
-    if (key / 8 == field)
-      visit(value);
-  }
-}
-
 /// Calls `visit` with each number of a field, whether or not they are packed.
 template <typename Visit>
 void forEachNumber(std::string_view message, uint64_t field, Visit visit) {
-  WireType wireType = field == FloatData ? Fixed32 : field == DoubleData ? Fixed64 : Varint;
+  Type wireType = field == FloatData ? Fixed32 : field == DoubleData ? Fixed64 : Varint;
   forEachField(message, field, [&](std::string_view values) {
     for (ByteReader reader(values); !reader.rest.empty();)
       visit(readNumber(reader, wireType));
@@ -98,30 +55,21 @@ std::pair<FieldNumber, unsigned> typedField(corbel_type type) {
   }
 }
 
-/// Sets `bits` bits, which are still zero, at a position counted in bits.
-void deposit(std::span<std::byte> bytes, uint64_t position, uint64_t value, unsigned bits) {
-  if (bits % 8 == 0) {
-    std::memcpy(&bytes[position / 8], &value, bits / 8);
-    return;
-  }
-  for (unsigned bit = 0; bit < bits; ++bit, ++position)
-    bytes[position / 8] |= std::byte((value >> bit & 1) << position % 8);
-}
-
 corbel_type readType(std::string_view message) {
   uint64_t type = 0;
   forEachNumber(message, DataType, [&](uint64_t value) { type = value; });
-  if (type == CORBEL_STRING)
-    throw badFile("it holds strings, which are not supported");
   if (type > INT32_MAX || runtime::typeInfo(static_cast<corbel_type>(type)).bits == 0)
-    throw notATensor();
+    throw malformed();
   return static_cast<corbel_type>(type);
 }
 
-void appendVarint(std::string &output, uint64_t value) {
-  for (; value >= 0x80; value >>= 7)
-    output += static_cast<char>(value | 0x80);
-  output += static_cast<char>(value);
+Tensor readStrings(std::string_view message, const std::vector<int64_t> &dims) {
+  std::vector<std::string> strings;
+  forEachField(message, StringData, [&](std::string_view bytes) { strings.emplace_back(bytes); });
+  if (Tensor::sizeOf(CORBEL_STRING, dims) != strings.size() * sizeof(corbel_string))
+    throw badFile("it is ", runtime::formatTensorType(CORBEL_STRING, dims), ", and has ",
+                  strings.size(), " strings");
+  return {dims, strings};
 }
 
 } // namespace
@@ -134,6 +82,9 @@ Tensor parseTensorProto(std::string_view message) {
     if (location != 0)
       throw badFile("its data is in an external file; save the tensor with its data inside");
   });
+
+  if (type == CORBEL_STRING)
+    return readStrings(message, dims);
 
   std::string_view raw;
   forEachField(message, RawData, [&](std::string_view bytes) { raw = bytes; });
@@ -151,24 +102,23 @@ Tensor parseTensorProto(std::string_view message) {
   std::ranges::copy(std::as_bytes(std::span(raw)), tensor.bytes().begin());
   uint64_t index = 0;
   if (raw.empty())
-    forEachNumber(message, field,
-                  [&](uint64_t value) { deposit(tensor.bytes(), index++ * bits, value, bits); });
+    forEachNumber(message, field, [&](uint64_t value) { tensor.deposit(index++, bits, value); });
   return tensor;
 }
 
-std::string tensorProtoHeader(std::string_view name, const corbel_tensor &tensor) {
-  std::string header;
-  auto append = [&](FieldNumber field, WireType wireType, uint64_t valueOrLength) {
-    appendVarint(header, field * 8 + wireType);
-    appendVarint(header, valueOrLength);
-  };
+Message tensorProto(std::string_view name, const corbel_tensor &tensor) {
+  Message message;
   for (int64_t dim : std::span(tensor.dims, tensor.rank))
-    append(Dims, Varint, dim);
-  append(DataType, Varint, tensor.type);
-  append(Name, LengthDelimited, name.size());
-  header += name;
-  append(RawData, LengthDelimited, tensor.bytes);
-  return header;
+    message.addNumber(Dims, dim);
+  message.addNumber(DataType, tensor.type);
+  message.addBytes(Name, name);
+  if (tensor.type != CORBEL_STRING)
+    message.addBytes(RawData, {static_cast<const char *>(tensor.data), tensor.bytes});
+  else
+    for (corbel_string string : std::span(static_cast<const corbel_string *>(tensor.data),
+                                          tensor.bytes / sizeof(corbel_string)))
+      message.addBytes(StringData, {string.data, string.length});
+  return message;
 }
 
 } // namespace corbel::cli
