@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from graphs import Input, op, uniform
+from graphs import Input, integers, op, uniform
 
 POOLS = {
     "max": op.MaxPool,
@@ -48,3 +48,10 @@ def test_global(check, shape):
     x, axes = Input(*shape), tuple(range(2, len(shape)))
     outputs = [op.GlobalAveragePool(x), op.GlobalMaxPool(x)]
     check(outputs, lambda x: [f(x, axes, keepdims=True) for f in (np.mean, np.max)])
+
+
+@pytest.mark.parametrize("storage_order", [0, 1])
+def test_positions_of_maxima(check, storage_order):
+    x = Input(2, 3, "h", 7, values=integers(0, 4))
+    window = {"kernel_shape": [3, 2], "strides": [2, 1], "dilations": [1, 2], "pads": [1, 0, 1, 1]}
+    check(op.MaxPool(x, **window, storage_order=storage_order, results=2), h=[1, 6])

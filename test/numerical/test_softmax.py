@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from devtools.compare import Tolerance
 from graphs import Input, op
 
 
@@ -38,3 +39,14 @@ def test_extreme_logits(check):
 def test_old_opsets_flatten_from_the_axis(check):
     y = op.Softmax(Input(3, 5, 7), axis=1)
     check(y, lambda x: np.exp(log_softmax(x, (1, 2))), opset=11)
+
+
+def test_log_probabilities_near_zero_keep_their_accuracy(check):
+    x = Input.of([[0, -18, -18], [3, 3, -20], [-np.inf, 5, -15]])
+    shifted = x - op.ReduceMax(x, [1])
+    spelled = shifted - op.Log(op.ReduceSum(op.Exp(shifted), [1]))
+    check(
+        [op.LogSoftmax(x), spelled],
+        lambda x: [log_softmax(x)] * 2,
+        tolerance=Tolerance(rtol=1e-5, atol=0),
+    )

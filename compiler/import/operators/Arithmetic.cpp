@@ -70,6 +70,39 @@ Tensor modulo(Node &node) {
   return where(equal(rest, 0), zero, where((rest < 0) ^ (divisor < 0), rest + divisor, rest));
 }
 
+/// The reduction that `x` is a view of, if it is one of this kind.
+graph::ReduceOp viewedReduction(mlir::Value x, graph::Combiner combiner) {
+  auto view = x.getDefiningOp<graph::ViewOp>();
+  auto reduction = view ? view.getSource().getDefiningOp<graph::ReduceOp>() : nullptr;
+  return reduction && reduction.getCombiner() == combiner ? reduction : nullptr;
+}
+
+/// The operands of the map of this kind that `x` is; none if it is something else.
+mlir::ValueRange operandsOf(mlir::Value x, MapKind kind) {
+  auto op = x.getDefiningOp<graph::MapOp>();
+  return op && op.getKind() == kind ? op.getInputs() : mlir::ValueRange();
+}
+
+/// log(sum(exp(a - max(a)))), as in a LogSoftmax that is spelled out, is minus the largest element
+/// of the operator's result. Taken from there, it is as accurate.
+Tensor logarithm(Node &node) {
+  Tensor x = node.input(0);
+  graph::ReduceOp sum = viewedReduction(x, graph::Combiner::Sum);
+  mlir::ValueRange power = sum ? operandsOf(sum.getSource(), MapKind::Exp) : mlir::ValueRange();
+  mlir::ValueRange terms = power.empty() ? power : operandsOf(power[0], MapKind::Sub);
+  graph::ReduceOp top = terms.empty() ? nullptr : viewedReduction(terms[1], graph::Combiner::Max);
+  if (!top || top.getSource() != terms[0] || top.getAxes() != sum.getAxes())
+    return log(x);
+  Tensor a(node.builder, terms[0]);
+  auto mapOf = [](mlir::Value view) { return Index(view.getDefiningOp<graph::ViewOp>().getMap()); };
+  if (mapOf(terms[1]) != permute(identityMap(a.shape()), otherAxes(sum.getAxes(), a.rank())) ||
+      !node.builder.known.isNonNegative(product(permute(a.shape(), sum.getAxes())) - 1))
+    return log(x);
+  Tensor largest = node.builder.make<graph::ReduceOp>(
+      graph::Combiner::Max, logSoftmax(a.widen(), sum.getAxes()), sum.getAxes());
+  return (0 - largest).cast(x.type()).view(x.shape(), mapOf(x));
+}
+
 Tensor sign(Node &node) {
   Tensor x = node.input(0);
   return where(x > 0, 1, where(x < 0, -1, x));
@@ -95,7 +128,7 @@ void addArithmetic(Registry &registry) {
   registry.add("Cos", 7, unary(MapKind::Cos));
   registry.add("Exp", 1, unary(MapKind::Exp));
   registry.add("Floor", 1, unary(MapKind::Floor));
-  registry.add("Log", 1, unary(MapKind::Log));
+  registry.add("Log", 1, logarithm);
   registry.add("Neg", 1, unary(MapKind::Neg));
   registry.add("Round", 11, unary(MapKind::Round));
   registry.add("Sin", 7, unary(MapKind::Sin));

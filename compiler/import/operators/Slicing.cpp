@@ -65,11 +65,12 @@ Tensor sliceAxis(Tensor x, int64_t axis, Tensor start, Tensor end, Tensor step) 
   return x.slice(axis, span[0], span[1], increment);
 }
 
-Tensor slice(Node &node) {
+/// The lists are inputs from opset `inputsSince`, and attributes before.
+Tensor slice(Node &node, int64_t inputsSince) {
   Builder &builder = node.builder;
   Tensor x = node.input(0);
   auto list = [&](llvm::StringRef name, size_t position) {
-    if (node.opset >= 10) {
+    if (node.opset >= inputsSince) {
       Tensor given = node.input(position);
       check(given.type().isInteger(), "`{0}` must be integers", name);
       return given.reshape({axisCount(given, name)});
@@ -83,7 +84,7 @@ Tensor slice(Node &node) {
   check(starts.shape() == ends.shape() && starts.shape() == steps.shape(), mismatch);
   Integers axes = x.axesFrom(0);
   if (node.isFixed(3)) {
-    axes = listedAxes(x, node.integerList("axes", 3, 10), starts.size(0).offset());
+    axes = listedAxes(x, node.integerList("axes", 3, inputsSince), starts.size(0).offset());
     check(starts.size(0) == int64_t(axes.size()), mismatch);
   } else {
     GivenAxes given(node.input(3), x.rank());
@@ -205,7 +206,8 @@ Tensor centerCropPad(Node &node) {
 } // namespace
 
 void addSlicing(Registry &registry) {
-  registry.add("Slice", 1, slice);
+  registry.add("Slice", 1, [](Node &node) { return slice(node, 10); });
+  registry.add("DynamicSlice", 1, [](Node &node) { return slice(node, 1); });
   registry.add("Split", 2, split);
   registry.add("Concat", 4, [](Node &node) { return concat(node.inputs(), node.integer("axis")); });
   registry.add("Pad", 2, pad);
