@@ -1,5 +1,6 @@
 """Compiles a test's graph in one configuration, runs it, and compares it with an oracle."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -101,6 +102,10 @@ class Harness:
         return run_artifact(
             self.artifact, files, *flags, timeout=TIMEOUT_SECONDS, launcher=self.launcher()
         )
+
+    def launches(self):
+        (variant,) = json.loads(corbel("inspect", self.artifact, "--json"))["variants"]
+        return variant["launches"]
 
     def launcher(self):
         return ()

@@ -60,6 +60,28 @@ Access accessTo(OpOperand &operand) {
   return isOnce ? Access::Once : Access::Repeated;
 }
 
+/// Whether `tensor` comes from splats and iotas alone, in at most this many steps.
+bool isFormula(Value tensor, int steps) {
+  Operation *op = tensor.getDefiningOp();
+  if (isa_and_nonnull<SplatOp, IotaOp>(op))
+    return true;
+  return steps > 0 && isa_and_nonnull<MapOp, ViewOp>(op) &&
+         llvm::all_of(op->getOperands(), [&](Value x) { return isFormula(x, steps - 1); });
+}
+
+/// Whether the operation costs so little that it may stand in many groups. Beside the free ones,
+/// that is a comparison of positions, such as a causal mask, and a number that follows from the
+/// sizes.
+bool mayRepeat(Operation *op) {
+  // Enough for 1 / sqrt(float(size)) with a cast and a reshape more.
+  constexpr int scalarSteps = 6;
+  auto map = dyn_cast<MapOp>(op);
+  if (!map)
+    return isFree(op);
+  return map.getType().getNumElements() == 1 ? isFormula(map, scalarSteps)
+                                             : isComparison(map.getKind()) && isFormula(map, 1);
+}
+
 class Grouper {
 public:
   Grouper(const Weights &weights, bool fuse) : weights(weights), fuse(fuse) {}
@@ -72,8 +94,8 @@ public:
       bool isStored =
           targets.contains(op.getResult(0)) || llvm::any_of(op.getUsers(), needsStoredOperands);
       bool joins =
-          fuse && (isFree(&op) ? llvm::all_of(wanted, [&](Demand d) { return hasRoom(&op, d); })
-                               : !isStored && wanted.size() == 1 && canJoin(&op, wanted[0]));
+          fuse && (mayRepeat(&op) ? llvm::all_of(wanted, [&](Demand d) { return hasRoom(&op, d); })
+                                  : !isStored && wanted.size() == 1 && canJoin(&op, wanted[0]));
       if (joins)
         for (Demand demand : wanted)
           add(&op, demand);
@@ -132,7 +154,7 @@ private:
         next = {demand.group, &operand, std::max(demand.access, accessTo(operand)),
                 demand.growth * growthOf(op)};
       // A view that is wanted at two indices wants its source at two, under one path.
-      if (isFree(op) && demands.lookup(op->getResult(0)).size() > 1)
+      if (mayRepeat(op) && demands.lookup(op->getResult(0)).size() > 1)
         next.access = Access::Repeated;
       if (auto &list = demands[operand.get()]; !llvm::is_contained(list, next))
         list.push_back(next);

@@ -20,7 +20,8 @@ namespace {
 
 class Decomposer {
 public:
-  explicit Decomposer(Operation *op) : builder(op), location(op->getLoc()) {}
+  Decomposer(Operation *op, bool keepTiled)
+      : builder(op), location(op->getLoc()), keepTiled(keepTiled) {}
 
   Value spell(SoftmaxOp op) { return like(op, softmax(widen(op.getSource()), op.getAxes())); }
 
@@ -58,6 +59,8 @@ public:
 
 private:
   Value softmax(Value x, ArrayRef<int64_t> axes) {
+    if (keepTiled)
+      return SoftmaxOp::create(builder, location, x.getType(), x, axes);
     Value largest = repeat(reduce(Combiner::Max, x, axes), x, axes);
     Value powers = apply(MapKind::Exp, apply(MapKind::Sub, {x, largest}));
     return apply(MapKind::Div, {powers, repeat(reduce(Combiner::Sum, powers, axes), x, axes)});
@@ -88,6 +91,7 @@ private:
 
   OpBuilder builder;
   Location location;
+  bool keepTiled;
 };
 
 /// The attention kernel keeps blocks of whole heads in scratch, whose size is fixed.
@@ -108,8 +112,8 @@ struct Decompose : impl::DecomposeBase<Decompose> {
     getOperation().walk([&](Operation *op) {
       if (keepTiled && hasTiling(op))
         return;
-      TypeSwitch<Operation *>(op).Case<SoftmaxOp, NormalizeOp, AttentionOp>([](auto whole) {
-        whole.replaceAllUsesWith(Decomposer(whole).spell(whole));
+      TypeSwitch<Operation *>(op).Case<SoftmaxOp, NormalizeOp, AttentionOp>([&](auto whole) {
+        whole.replaceAllUsesWith(Decomposer(whole, keepTiled).spell(whole));
         whole.erase();
       });
     });

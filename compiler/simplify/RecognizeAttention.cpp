@@ -1,5 +1,6 @@
-// The recognize-attention pass. From each softmax it follows the scores back to the product of
-// queries and keys, and the weights on to the product with the values.
+// The recognize-attention pass. From each product it follows the weights back to a softmax, and the
+// scores on to the product of queries and keys. It goes by the element that is read, so it does not
+// matter how the views between them are spelled.
 
 #include "compiler/Passes.h"
 #include "compiler/simplify/Access.h"
@@ -20,153 +21,238 @@ namespace {
 /// The most operations between a product and the softmax, and the most scalings of its operands.
 /// Exported models have up to six.
 constexpr int maxSteps = 16;
+/// Adding a score to a number below this leaves the number as it is.
+constexpr double absorbingFloor = -0x1p120;
 
-/// An operation on the scores, as the operand through which they enter it.
-using Step = OpOperand *;
+/// What the run checks to be at least zero.
+using Requirements = llvm::DenseSet<Expr>;
 
-/// Whether the operation passes every row on as it is: a reshape of the other axes, or a cast.
-bool keepsRows(Operation *op) {
-  if (auto view = dyn_cast<ViewOp>(op)) {
-    ShapeRef from = shapeOf(view.getSource()), to = shapeOf(view);
-    return !from.empty() && !to.empty() && from.back() == to.back() &&
-           isReshapeMap(view.getMap(), from, to);
-  }
-  auto cast = dyn_cast<MapOp>(op);
-  return cast && cast.getKind() == MapKind::Cast;
-}
-
-/// The operands through which scores may enter `op`.
-SmallVector<unsigned, 2> scoreOperandsOf(Operation *op) {
-  if (keepsRows(op))
-    return {0};
-  auto map = dyn_cast<MapOp>(op);
-  if (!map)
-    return {};
-  if (std::optional<Scaling> scaling = asScaling(map))
-    return {scaling->operand};
-  switch (map.getKind()) {
-  case MapKind::Add:
-    return {0, 1};
-  case MapKind::Sub:
-    return {0};
-  case MapKind::Select:
-    return {1, 2};
-  default:
-    return {};
-  }
-}
-
-/// Finds the product that `scores` come from, and appends the steps from there. No value on the way
-/// has a second use, so the search visits none twice.
-MatMulOp traceScores(Value scores, SmallVectorImpl<Step> &steps, int budget = maxSteps) {
-  Operation *op = scores.getDefiningOp();
-  if (!op || !scores.hasOneUse() || budget == 0)
-    return {};
-  for (unsigned number : scoreOperandsOf(op))
-    if (MatMulOp product = traceScores(op->getOperand(number), steps, budget - 1)) {
-      steps.push_back(&op->getOpOperand(number));
-      return product;
-    }
-  return dyn_cast<MatMulOp>(op);
-}
-
-/// The `select(weights != weights, 0, weights)` that alone uses `weights`, if there is one.
-MapOp zeroingOf(Value weights) {
-  if (!weights.hasNUses(3))
-    return {};
-  for (Operation *user : weights.getUsers()) {
-    auto select = dyn_cast<MapOp>(user);
-    if (!select || select.getKind() != MapKind::Select)
-      continue;
-    auto test = select.getInputs()[0].getDefiningOp<MapOp>();
-    if (test && test.getKind() == MapKind::Ne && test->hasOneUse() &&
-        llvm::count(test.getInputs(), weights) == 2 && select.getInputs()[2] == weights &&
-        floatSplatOf(select.getInputs()[1]) == 0.0)
-      return select;
-  }
-  return {};
-}
-
-struct Spelling {
-  MatMulOp scores, result;
-  SmallVector<Step> steps;
-  bool zeroUndefined = false;
-  /// Every tensor from the first product's result to the second's left operand.
-  SmallVector<Value> intermediates;
+/// An operation on the scores: the operand through which they enter it, and the element of it.
+struct Step {
+  OpOperand *operand;
+  Index index;
 };
 
-/// Follows the weights to the product that they are the left operand of.
-void traceWeights(Value weights, Spelling &spelling) {
-  for (int step = 0; step < maxSteps; ++step) {
-    spelling.intermediates.push_back(weights);
-    Operation *next = soleUserOf(weights);
-    if (MapOp zeroing = zeroingOf(weights)) {
-      spelling.zeroUndefined = true;
-      next = zeroing;
-    } else if (!next || !keepsRows(next)) {
-      if (auto product = dyn_cast_or_null<MatMulOp>(next); product && product.getLhs() == weights)
-        spelling.result = product;
-      return;
-    }
-    weights = next->getResult(0);
+bool dependsOn(IndexRef index, Expr variable) {
+  return llvm::any_of(index, [&](Expr e) { return e.dependsOn(variable); });
+}
+
+/// `weights` if `tensor` is `select(weights != weights, 0, weights)` and nothing else uses them.
+Value beforeZeroing(Value tensor) {
+  auto select = tensor.getDefiningOp<MapOp>();
+  if (!select || select.getKind() != MapKind::Select || floatSplatOf(select.getInputs()[1]) != 0.0)
+    return {};
+  Value weights = select.getInputs()[2];
+  auto test = select.getInputs()[0].getDefiningOp<MapOp>();
+  bool isZeroing = test && test.getKind() == MapKind::Ne && test->hasOneUse() &&
+                   llvm::count(test.getInputs(), weights) == 2 && weights.hasNUses(3);
+  return isZeroing ? weights : Value();
+}
+
+/// A product whose operand `side` may be attention's weights. No value from the scores' product to
+/// there has a second use, so the search visits none twice.
+class Spelling {
+public:
+  Spelling(MatMulOp result, unsigned side, const Requirements &required)
+      : result(result), isTransposed(side == 1), required(required),
+        shape(shapeOf(result->getOperand(side))) {
+    if (isTransposed)
+      std::swap(shape.back(), shape[shape.size() - 2]);
   }
-}
 
-bool hasMatricesOf(Value tensor, Value other) {
-  return shapeOf(tensor).take_back(2) == shapeOf(other).take_back(2);
-}
+  bool match() {
+    if ((isTransposed && rankOf(result.getRhs()) != rankOf(result)) || !trace())
+      return false;
+    // Where batch and heads are merged for the products, the masks index more simply apart.
+    Shape merged = shape;
+    for (Value tensor : intermediates)
+      if (ShapeRef other = shapeOf(tensor); other.size() > shape.size() &&
+                                            other.take_back(2) == ShapeRef(shape).take_back(2) &&
+                                            product(other) == product(shape))
+        shape = Shape(other);
+    if (shape == merged || trace())
+      return true;
+    shape = merged;
+    return trace();
+  }
 
-std::optional<Spelling> match(SoftmaxOp softmax) {
-  Spelling spelling;
-  if (softmax.getAxes() != ArrayRef(rankOf(softmax) - 1))
-    return std::nullopt;
-  spelling.scores = traceScores(softmax.getSource(), spelling.steps);
-  for (Step step : spelling.steps)
-    spelling.intermediates.push_back(step->get());
-  traceWeights(softmax, spelling);
-  if (!spelling.scores || !spelling.result ||
-      !hasMatricesOf(spelling.result.getLhs(), spelling.scores))
-    return std::nullopt;
+  MatMulOp result, scores;
+  /// Whether the result is valuesᵀ × weightsᵀ.
+  bool isTransposed;
+  const Requirements &required;
+  /// Of the weights, [batch..., queries, keys]. Every index here is in terms of its indices.
+  Shape shape;
+  /// The element of `scores`, and which of that product's operands the queries are.
+  Index scoresIndex;
+  unsigned querySide = 0;
+  SmallVector<Step> steps;
+  SmallVector<Value> intermediates;
+  bool zeroUndefined = false;
 
-  // A detour through a wider type is what the kernel does anyway, but masks must fit the operands'.
-  Type element = elementTypeOf(spelling.scores);
-  auto isPrecise = [&](Value tensor) { return isAtLeastAsPrecise(elementTypeOf(tensor), element); };
-  auto fits = [&](Step step) {
-    Value result = step->getOwner()->getResult(0);
-    return keepsRows(step->getOwner()) || asScaling(result) || elementTypeOf(result) == element;
-  };
-  if (elementTypeOf(spelling.result) != element ||
-      !llvm::all_of(spelling.intermediates, isPrecise) || !llvm::all_of(spelling.steps, fits))
-    return std::nullopt;
-  return spelling;
-}
+private:
+  Expr key() const { return identityMap(shape).back(); }
+  Expr query() const { return identityMap(shape)[shape.size() - 2]; }
+
+  bool trace() {
+    steps.clear();
+    intermediates.clear();
+    ShapeRef batch = ShapeRef(shape).drop_back(2);
+    Index index = delinearize(linearize(identityMap(batch), batch), shapeOf(result).drop_back(2));
+    index.append({isTransposed ? key() : query(), isTransposed ? query() : key()});
+    Value weights = result->getOperand(isTransposed);
+    return weights.hasOneUse() && traceWeights(weights, index, maxSteps) && capsFirst() &&
+           keepsPrecision();
+  }
+
+  bool traceWeights(Value weights, IndexRef index, int budget) {
+    Operation *op = weights.getDefiningOp();
+    if (!op || budget == 0)
+      return false;
+    bool isFound = false;
+    if (auto softmax = dyn_cast<SoftmaxOp>(op)) {
+      isFound = spansKeys(softmax, index) && traceScores(softmax.getSource(), index, maxSteps);
+    } else if (Value defined = beforeZeroing(weights)) {
+      zeroUndefined = true;
+      isFound = traceWeights(defined, index, budget - 1);
+    } else if (std::optional<Index> next = passedOn(op, index)) {
+      isFound = op->getOperand(0).hasOneUse() && traceWeights(op->getOperand(0), *next, budget - 1);
+    }
+    intermediates.push_back(weights);
+    return isFound;
+  }
+
+  /// The index into the operand, if `op` is a view or a cast.
+  static std::optional<Index> passedOn(Operation *op, IndexRef index) {
+    if (auto view = dyn_cast<ViewOp>(op); view && composesWith(view, index))
+      return applyMap(view.getMap(), index);
+    auto cast = dyn_cast<MapOp>(op);
+    return cast && cast.getKind() == MapKind::Cast ? std::optional(Index(index)) : std::nullopt;
+  }
+
+  /// Whether the keys of one query are exactly one row of the softmax.
+  bool spansKeys(SoftmaxOp softmax, IndexRef index) const {
+    if (softmax.getAxes().size() != 1)
+      return false;
+    int64_t axis = softmax.getAxes().front();
+    Expr excess = shapeOf(softmax)[axis] - shape.back();
+    return index[axis] == key() &&
+           !dependsOn(permute(index, otherAxes(axis, rankOf(softmax))), key()) &&
+           (excess == 0 || (required.contains(excess) && required.contains(-excess)));
+  }
+
+  bool traceScores(Value tensor, IndexRef index, int budget) {
+    Operation *op = tensor.getDefiningOp();
+    if (!op || !tensor.hasOneUse() || budget == 0)
+      return false;
+    bool isFound = false;
+    if (auto matmul = dyn_cast<MatMulOp>(op)) {
+      isFound = pairsQueriesWithKeys(matmul, index);
+    } else if (std::optional<Index> next = passedOn(op, index)) {
+      isFound = traceScores(op->getOperand(0), *next, budget - 1);
+    } else if (auto map = dyn_cast<MapOp>(op)) {
+      isFound = llvm::any_of(op->getOpOperands(), [&](OpOperand &operand) {
+        if (!isStep(map, operand.getOperandNumber(), index) ||
+            !traceScores(operand.get(), index, budget - 1))
+          return false;
+        steps.push_back({&operand, Index(index)});
+        return true;
+      });
+    }
+    if (isFound)
+      intermediates.push_back(tensor);
+    return isFound;
+  }
+
+  /// Whether attention can stand for `op`, with the scores as its operand `number`.
+  bool isStep(MapOp op, unsigned number, IndexRef index) const {
+    if (op.getKind() == MapKind::Select)
+      return number > 0;
+    if (op.getInputs().size() != 2)
+      return op.getKind() == MapKind::Tanh;
+    Value other = op.getInputs()[1 - number];
+    auto scalesRows = [&] {
+      return floatSplatOf(other) ? asScaling(op).has_value()
+                                 : !dependsOn(Access(other, index).index, key());
+    };
+    switch (op.getKind()) {
+    case MapKind::Add:
+      return true;
+    case MapKind::Sub:
+      return number == 0;
+    case MapKind::Mul:
+      return scalesRows();
+    case MapKind::Div:
+      return number == 0 && scalesRows();
+    case MapKind::Max:
+      // Exporters clamp masked scores to the lowest float, which comes to clamping the mask.
+      return floatSplatOf(other).value_or(0) <= absorbingFloor && !elementTypeOf(op).isF64();
+    default:
+      return false;
+    }
+  }
+
+  /// Whether one operand of `matmul` is the same for all keys, and the other for all queries.
+  bool pairsQueriesWithKeys(MatMulOp matmul, IndexRef index) {
+    Index left(index.drop_back()), right(index.take_back(rankOf(matmul.getRhs())));
+    right.erase(right.end() - 2);
+    querySide = dependsOn(left, key()) || dependsOn(right, query());
+    scores = matmul;
+    scoresIndex = Index(index);
+    return querySide == 0 || (!dependsOn(right, key()) && !dependsOn(left, query()));
+  }
+
+  /// The kernel caps the scores once, before any mask, and only a constant can scale the cap.
+  bool capsFirst() const {
+    bool isCapped = false, isMasked = false;
+    for (const Step &step : steps) {
+      auto op = cast<MapOp>(step.operand->getOwner());
+      MapKind kind = op.getKind();
+      bool scales = kind == MapKind::Mul || kind == MapKind::Div;
+      if (kind == MapKind::Tanh ? isCapped || isMasked : isCapped && scales && !asScaling(op))
+        return false;
+      isCapped |= kind == MapKind::Tanh;
+      isMasked |= kind != MapKind::Tanh && !scales;
+    }
+    return true;
+  }
+
+  /// A detour through a wider type is what the kernel does anyway, but masks must fit the
+  /// operands'.
+  bool keepsPrecision() {
+    Type element = elementTypeOf(scores);
+    auto isPrecise = [&](Value x) { return isAtLeastAsPrecise(elementTypeOf(x), element); };
+    auto fits = [&](const Step &step) {
+      Value x = step.operand->getOwner()->getResult(0);
+      return asScaling(x) || elementTypeOf(x) == element;
+    };
+    return elementTypeOf(result) == element && llvm::all_of(intermediates, isPrecise) &&
+           llvm::all_of(steps, fits);
+  }
+};
 
 /// Gathers the steps into `select(keep, scale × query × keyᵀ, 0) + bias`.
 class AttentionBuilder {
 public:
   explicit AttentionBuilder(Spelling &spelling)
-      : spelling(spelling), builder(spelling.result), location(namesOf(spelling)) {
-    // Where batch and heads are merged for the products, the masks index more simply apart.
-    shape = shapeOf(spelling.scores);
-    for (Value tensor : spelling.intermediates)
-      if (rankOf(tensor) > int64_t(shape.size()) && hasMatricesOf(tensor, spelling.scores))
-        shape = shapeOf(tensor);
-  }
+      : spelling(spelling), builder(spelling.result), location(namesOf(spelling)),
+        shape(spelling.shape) {}
 
   Value build() {
-    Value query = withBatch(withoutScale(spelling.scores.getLhs()), spelling.scores);
-    Value key = withBatch(withoutScale(spelling.scores.getRhs()), spelling.scores);
-    Value value = withBatch(spelling.result.getRhs(), spelling.result);
-    key = transposeMatrices(builder, location, key);
-    for (Step step : spelling.steps)
+    query = factor(spelling.querySide, shape.size() - 2);
+    Value key = factor(1 - spelling.querySide, shape.size() - 1);
+    for (const Step &step : spelling.steps)
       apply(step);
 
-    Shape result(shape);
-    result.back() = shapeOf(value).back();
-    Value attention =
-        AttentionOp::create(builder, location, typeOf(query).with(result), query, key, value, bias,
-                            keep, APFloat(scale), spelling.zeroUndefined, /*softcap=*/APFloat(0.0));
-    return reshaped(attention, shapeOf(spelling.result));
+    MatMulOp result = spelling.result;
+    Value value = upright(result->getOperand(!spelling.isTransposed));
+    ShapeRef batch = shapeOf(result).drop_back(2);
+    Expr queries = shape[shape.size() - 2], keys = shape.back(), width = shapeOf(value).back();
+    value = broadcastTo(builder, location, value, matrices(batch, keys, width));
+    value = reshaped(value, matrices(shape.drop_back(2), keys, width));
+    Value attention = AttentionOp::create(
+        builder, location, typeOf(query).with(matrices(shape.drop_back(2), queries, width)), query,
+        key, value, bias, keep, APFloat(scale), spelling.zeroUndefined, APFloat(softcap));
+    return upright(reshaped(attention, matrices(batch, queries, width)));
   }
 
 private:
@@ -176,38 +262,52 @@ private:
     return FusedLoc::get(spelling.result.getContext(), names);
   }
 
-  Value withoutScale(Value operand) {
-    Access access(operand);
+  static Shape matrices(ShapeRef batch, Expr rows, Expr columns) {
+    Shape result(batch);
+    result.append({rows, columns});
+    return result;
+  }
+
+  /// `index`, in terms of a tensor of `to` whose rows are `axis` of the scores.
+  Index rebased(IndexRef index, size_t axis, ShapeRef to) const {
+    Index position = identityMap(to);
+    Expr row = position[to.size() - 2];
+    position.back() = position[to.size() - 2] = 0;
+    position[axis] = row;
+    return applyMap(index, position);
+  }
+
+  /// Operand `side` of the scores' product as [batch..., `axis` of the scores, depth], less its
+  /// scalar factors.
+  Value factor(unsigned side, size_t axis) {
+    Value operand = spelling.scores->getOperand(side);
+    Shape to = matrices(shape.drop_back(2), shape[axis], shapeOf(spelling.scores.getLhs()).back());
+    Index index = rebased(IndexRef(spelling.scoresIndex).take_back(rankOf(operand)), axis, to);
+    index[index.size() - 1 - side] = identityMap(to).back();
+    Access access(operand, index);
     for (int step = 0; step < maxSteps; ++step)
       if (std::optional<Scaling> scaling = asScaling(access.tensor)) {
         scale *= scaling->factor;
         access = access.operand(scaling->operand);
       }
-    return access.materialize(builder, location, shapeOf(operand));
+    return access.materialize(builder, location, to);
   }
 
-  /// An operand of `product`, with the attention's batch axes.
-  Value withBatch(Value operand, MatMulOp product) {
-    auto behind = [&](ShapeRef other) {
-      Shape result(other.drop_back(2));
-      llvm::append_range(result, shapeOf(operand).take_back(2));
-      return result;
+  void apply(const Step &step) {
+    auto op = cast<MapOp>(step.operand->getOwner());
+    MapKind kind = op.getKind();
+    unsigned number = step.operand->getOperandNumber();
+    auto input = [&](unsigned other) {
+      return view(builder, location, op.getInputs()[other], shape, step.index);
     };
-    return reshaped(broadcastTo(builder, location, operand, behind(shapeOf(product))),
-                    behind(shape));
-  }
-
-  void apply(Step step) {
-    if (keepsRows(step->getOwner()))
-      return;
-    auto op = cast<MapOp>(step->getOwner());
-    unsigned number = step->getOperandNumber();
-    auto input = [&](unsigned other) { return reshaped(op.getInputs()[other], shape); };
     if (std::optional<Scaling> scaling = asScaling(op)) {
       scale *= scaling->factor;
+      softcap *= std::abs(scaling->factor);
       if (bias)
         bias = compute(MapKind::Mul, {bias, splat(bias, scaling->factor)});
-    } else if (op.getKind() == MapKind::Select) {
+    } else if (kind == MapKind::Tanh) {
+      softcap = 1;
+    } else if (kind == MapKind::Select) {
       Value condition = input(0), other = input(3 - number), kept = bias ? bias : splat(other, 0);
       if (number == 2)
         std::swap(kept, other);
@@ -215,14 +315,28 @@ private:
       if (number == 2)
         condition = compute(MapKind::Xor, {condition, splat(condition, 1)});
       keep = keep ? compute(MapKind::And, {keep, condition}) : condition;
-    } else if (floatSplatOf(op.getInputs()[1 - number]) != 0.0) {
+    } else if (kind == MapKind::Add || kind == MapKind::Sub) {
+      if (floatSplatOf(op.getInputs()[1 - number]) == 0.0)
+        return;
       Value term = input(1 - number);
-      if (op.getKind() == MapKind::Sub)
+      if (kind == MapKind::Sub)
         term = compute(MapKind::Neg, term);
       bias = bias ? compute(MapKind::Add, {bias, term}) : term;
+    } else {
+      if (bias)
+        bias = compute(kind, {bias, input(1 - number)});
+      if (kind == MapKind::Max)
+        return;
+      // A factor that is known only at run time is the same along a row, so the query takes it.
+      Access row(op.getInputs()[1 - number], rebased(step.index, shape.size() - 2, shapeOf(query)));
+      query = compute(kind, {query, row.materialize(builder, location, shapeOf(query))});
     }
   }
 
+  /// Turns an operand or the result of the second product into attention's, or back.
+  Value upright(Value tensor) {
+    return spelling.isTransposed ? transposeMatrices(builder, location, tensor) : tensor;
+  }
   Value reshaped(Value tensor, ShapeRef to) {
     return shapeOf(tensor) == to ? tensor : reshape(builder, location, tensor, to);
   }
@@ -233,15 +347,19 @@ private:
   OpBuilder builder;
   Location location;
   ShapeRef shape; ///< Of the scores.
-  double scale = 1;
-  Value bias, keep;
+  double scale = 1, softcap = 0;
+  Value query, bias, keep;
 };
 
 struct RecognizeAttention : impl::RecognizeAttentionBase<RecognizeAttention> {
   void runOnOperation() override {
-    getOperation().walk([](SoftmaxOp softmax) {
-      if (std::optional<Spelling> spelling = match(softmax))
-        spelling->result.replaceAllUsesWith(AttentionBuilder(*spelling).build());
+    Requirements required;
+    for (RequireOp op : getOperation().getOps<RequireOp>())
+      required.insert(op.getValue());
+    getOperation().walk([&](MatMulOp product) {
+      for (unsigned side : {0, 1})
+        if (Spelling spelling(product, side, required); spelling.match())
+          return product.replaceAllUsesWith(AttentionBuilder(spelling).build());
     });
     eraseUnused(getOperation());
   }

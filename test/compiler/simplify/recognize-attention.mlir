@@ -45,12 +45,25 @@ func.func @softmax_over_queries(%x: !square) -> !square {
 }
 
 // CHECK-LABEL: @transposed_scores
-// CHECK-NOT: graph.attention
-func.func @transposed_scores(%x: !square) -> !square {
-  %0 = graph.matmul %x, %x : <[n, n], f32>, <[n, n], f32> -> <[n, n], f32>
+// CHECK-NEXT: %[[Q:.*]] = graph.view %arg1[i1, i0]
+// CHECK-NEXT: graph.attention %[[Q]], %arg0, %arg0
+func.func @transposed_scores(%x: !square, %y: !square) -> !square {
+  %0 = graph.matmul %x, %y : <[n, n], f32>, <[n, n], f32> -> <[n, n], f32>
   %1 = graph.view %0[i1, i0] : <[n, n], f32> -> <[n, n], f32>
   %2 = graph.softmax %1 axes [1] : <[n, n], f32>
   %3 = graph.matmul %2, %x : <[n, n], f32>, <[n, n], f32> -> <[n, n], f32>
+  return %3 : !square
+}
+
+// CHECK-LABEL: @transposed_weights_on_the_right
+// CHECK: %[[V:.*]] = graph.view %arg1[i1, i0]
+// CHECK-NEXT: %[[Y:.*]] = graph.attention %arg0, %{{.*}}, %[[V]]
+// CHECK-NEXT: graph.view %[[Y]][i1, i0]
+func.func @transposed_weights_on_the_right(%x: !square, %v: !square) -> !square {
+  %0 = graph.matmul %x, %x : <[n, n], f32>, <[n, n], f32> -> <[n, n], f32>
+  %1 = graph.softmax %0 axes [1] : <[n, n], f32>
+  %2 = graph.view %1[i1, i0] : <[n, n], f32> -> <[n, n], f32>
+  %3 = graph.matmul %v, %2 : <[n, n], f32>, <[n, n], f32> -> <[n, n], f32>
   return %3 : !square
 }
 

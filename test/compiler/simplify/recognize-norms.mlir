@@ -70,3 +70,26 @@ func.func @softmax(%x: !square) -> !square {
   %6 = graph.map div %3, %5 : <[4, 4], f32>
   return %6 : !square
 }
+
+// CHECK-LABEL: @moments_and_a_distributed_division
+// CHECK-NEXT: %[[Y:.*]] = graph.normalize centered %arg0 axes [1] epsilon 0.0
+// CHECK-NEXT: graph.map add %[[Y]], %arg1
+// CHECK-NEXT: return
+func.func @moments_and_a_distributed_division(%x: !square, %bias: !square) -> !square {
+  %count = graph.splat 4.0 : f32 -> <[4], f32>
+  %0 = graph.reduce sum %x axes [1] : <[4, 4], f32> -> <[4], f32>
+  %mean = graph.map div %0, %count : <[4], f32>
+  %1 = graph.map mul %x, %x : <[4, 4], f32>
+  %2 = graph.reduce sum %1 axes [1] : <[4, 4], f32> -> <[4], f32>
+  %3 = graph.map div %2, %count : <[4], f32>
+  %4 = graph.map mul %mean, %mean : <[4], f32>
+  %5 = graph.map sub %3, %4 : <[4], f32>
+  %deviation = graph.map sqrt %5 : <[4], f32>
+  %6 = graph.view %deviation[i0] : <[4], f32> -> <[4, 4], f32>
+  %7 = graph.map div %x, %6 : <[4, 4], f32>
+  %8 = graph.map div %mean, %deviation : <[4], f32>
+  %9 = graph.view %8[i0] : <[4], f32> -> <[4, 4], f32>
+  %10 = graph.map sub %bias, %9 : <[4, 4], f32>
+  %11 = graph.map add %7, %10 : <[4, 4], f32>
+  return %11 : !square
+}
