@@ -13,8 +13,10 @@ corbel_library(CorbelCompiler
   fusion/Calls.cpp
   fusion/Fuse.cpp
   fusion/Groups.cpp
+  layout/GroupNorm.cpp
   layout/PackOperands.cpp
   layout/Product.cpp
+  layout/ReduceThinProducts.cpp
   layout/SinkViews.cpp
   layout/SplitProducts.cpp
   layout/SplitScans.cpp

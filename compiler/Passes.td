@@ -25,18 +25,21 @@ def RecognizeNorms : Pass<"recognize-norms", "::mlir::func::FuncOp"> {
   let summary = "Finds LayerNorm, RMSNorm and softmax that are spelled out";
   let description = [{
     A tensor that is divided by the root mean square of its own rows becomes `graph.normalize`,
-    centered if it is a difference from its mean over the same axes. Exponentials of the distance to
-    the maximum, divided by their sum, become `graph.softmax`.
+    centered if it is a difference from its mean over the same axes. The variance may also be
+    E[x²] - E[x]², a learned scale may be applied first, and the division may be distributed over the
+    difference. Exponentials of the distance to the maximum, divided by their sum, become
+    `graph.softmax`.
   }];
 }
 
 def RecognizeAttention : Pass<"recognize-attention", "::mlir::func::FuncOp"> {
   let summary = "Finds attention";
   let description = [{
-    Matches a product, any scalings, additions and selections, a softmax over the last axis, an
-    optional replacement of NaN by zero, and a second product. Reshapes that keep the rows and casts
-    through wider floats may stand anywhere between, but nothing else may use an intermediate.
-    Scalar factors of the query and the key move into `scale`.
+    Matches a product, scalings, a soft cap, additions and selections, a softmax over the keys, a
+    replacement of NaN by zero, and a second product. Views and casts through wider floats may stand
+    anywhere between, and either product may be transposed, but nothing else may use an intermediate.
+    Constant factors of the query and the key move into `scale`, and a run-time factor of the scores
+    into the query.
   }];
 }
 
@@ -120,7 +123,20 @@ def SinkViews : Pass<"sink-views", "::mlir::func::FuncOp"> {
     that follows it through maps, pools, pads, norms, concatenations and reductions brings it to the
     next convolution, where the two cancel. Reshapes move through maps likewise, so that what follows
     a product has the product's shape and can be fused with it.
+
+    A view that also slices, repeats or interleaves, as Split, Resize and ConvTranspose leave one,
+    stays where it is, but the transposition in it moves on. A GroupNorm is computed with channels
+    last, from statistics for each channel.
   }];
+}
+
+def ReduceThinProducts : Pass<"reduce-thin-products", "::mlir::func::FuncOp"> {
+  let summary = "Turns products whose results cannot fill a vector into sums along their depth";
+  let description = [{
+    A product's vectors run along its columns. With very few of those, or with one row and a right
+    side that is stored by columns, the vectors of a reduction are fuller.
+  }];
+  let options = [targetOption];
 }
 
 def PackOperands : Pass<"pack-operands", "::mlir::func::FuncOp"> {

@@ -35,6 +35,8 @@ void addTargetPasses(OpPassManager &passes, const Target &target, bool optimize)
     layout.addPass(createSplitProducts({name}));
     layout.addPass(createSplitScans({name}));
     layout.addPass(createSinkViews());
+    if (target.style().peelsEdges())
+      layout.addPass(createReduceThinProducts({name}));
     layout.addPass(createPackOperands({name}));
     layout.addPass(createCSEPass());
   }

@@ -22,15 +22,6 @@ Value pack(OpBuilder &b, Value tensor) {
   return PackOp::create(b, tensor.getLoc(), tensor.getType(), tensor);
 }
 
-/// The distance in memory between neighbours along the last axis, if there is one.
-std::optional<Expr> innerStride(Value tensor) {
-  auto view = tensor.getDefiningOp<ViewOp>();
-  if (!view || rankOf(tensor) == 0 || shapeOf(tensor).back() == 1)
-    return 1;
-  return linearize(view.getMap(), shapeOf(view.getSource()))
-      .strideAlong(identityMap(shapeOf(tensor)).back());
-}
-
 /// `rhs`, which is [batch, depth..., columns], stored as [batch, panels, depth..., width] and
 /// viewed through `map`.
 Value viewPanels(OpBuilder &b, Location location, Value rhs, int64_t width, ShapeRef shape,

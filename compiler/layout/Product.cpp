@@ -10,6 +10,14 @@ namespace corbel {
 
 using namespace graph;
 
+std::optional<Expr> innerStride(Value tensor) {
+  auto view = tensor.getDefiningOp<ViewOp>();
+  if (!view || rankOf(tensor) == 0 || shapeOf(tensor).back() == 1)
+    return 1;
+  return linearize(view.getMap(), shapeOf(view.getSource()))
+      .strideAlong(identityMap(shapeOf(tensor)).back());
+}
+
 Value paddedInput(OpBuilder &builder, ConvOp conv) {
   TensorType input = conv.getInput().getType();
   Shape shape(input.getShape());

@@ -38,6 +38,9 @@ public:
 /// One step of a recurrence, by its widest variable and its deepest product.
 Workload workloadOf(graph::RecurOp op);
 
+/// The distance in memory between neighbours along the last axis, if there is one.
+std::optional<Expr> innerStride(mlir::Value tensor);
+
 /// The convolution's input with its padding added, and cropped to what is read. Position
 /// `i * strides + k * dilations` of it is what the convolution reads for result `i` and tap `k`.
 mlir::Value paddedInput(mlir::OpBuilder &builder, graph::ConvOp conv);

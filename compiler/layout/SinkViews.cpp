@@ -2,6 +2,7 @@
 
 #include "compiler/Passes.h"
 #include "compiler/constants/Weights.h"
+#include "compiler/layout/GroupNorm.h"
 #include "dialects/graph/Views.h"
 
 using namespace mlir;
@@ -47,15 +48,61 @@ bool staysRegular(Value operand, IndexRef map, ShapeRef shape) {
              .strideAlong(lane);
 }
 
+/// The axis of `op` that comes closest to running along its source's memory, if that is not the
+/// last one already. A broadcast has no say in the layout.
+std::optional<int64_t> misplacedAxis(ViewOp op) {
+  ShapeRef source = shapeOf(op.getSource());
+  Index index = identityMap(shapeOf(op));
+  Expr offset = linearize(op.getMap(), source);
+  std::optional<int64_t> best, last;
+  int64_t shortest = vectorLanes;
+  for (auto [axis, i] : llvm::enumerate(index)) {
+    if (i == 0)
+      continue;
+    if (!offset.dependsOn(i))
+      return std::nullopt;
+    last = axis;
+    int64_t stride = std::abs(offset.strideAlong(i).value_or(0).asConstant().value_or(0));
+    if (stride > 0 && stride < shortest) {
+      best = axis;
+      shortest = stride;
+    }
+  }
+  // Only the source's own last axis counts: a short row is no reason to turn an image.
+  bool isInnermost = best && op.getMap().back().dependsOn(index[*best]);
+  return isInnermost && best != last ? best : std::nullopt;
+}
+
+/// An operand, seen as `source` read through `map`.
+struct Leader {
+  Value operand, source;
+  Index map;
+};
+
+/// `op` as a view whose last axis is `axis`, and a transposition.
+Leader splitTransposition(ViewOp op, int64_t axis) {
+  Axes order = otherAxes(axis, rankOf(op));
+  order.push_back(axis);
+  OpBuilder b(op.getContext());
+  b.setInsertionPointAfter(op);
+  return {op, transpose(b, op.getLoc(), op, order), permute(identityMap(shapeOf(op)), order)};
+}
+
 /// Rebuilds one operation on the source of a view that it reads, with the view after it.
 class Sinker {
 public:
-  Sinker(Operation *op, ViewOp leader)
-      : b(op), location(op->getLoc()), leader(leader), source(leader.getSource()) {}
+  Sinker(Operation *op, Leader view)
+      : b(op), location(op->getLoc()), leader(view.operand), source(view.source), map(view.map) {}
 
+  Value run(Operation *op) {
+    auto elementwise = dyn_cast<MapOp>(op);
+    return elementwise ? sink(elementwise) : sink(op);
+  }
+
+private:
   Value sink(MapOp op) {
     ShapeRef shape = shapeOf(source);
-    std::optional<Index> undo = invertMap(leader.getMap(), shape, op.getType().getShape());
+    std::optional<Index> undo = invertMap(map, shape, op.getType().getShape());
     if (!undo || !llvm::all_of(op.getInputs(), [&](Value input) {
           return input == leader || staysRegular(input, *undo, shape);
         }))
@@ -64,12 +111,12 @@ public:
     for (Value input : op.getInputs())
       inputs.push_back(input == leader ? source : view(b, location, input, shape, *undo));
     Value moved = MapOp::create(b, location, op.getType().with(shape), op.getKind(), inputs);
-    return view(b, location, moved, op.getType().getShape(), leader.getMap());
+    return view(b, location, moved, op.getType().getShape(), map);
   }
 
   /// Every other operation only has its axes renumbered, which takes a transposition.
   Value sink(Operation *op) {
-    auto found = asPermutation(leader.getMap(), shapeOf(source), shapeOf(leader));
+    auto found = asPermutation(map, shapeOf(source), shapeOf(leader));
     if (!found)
       return {};
     order = *found;
@@ -104,7 +151,6 @@ public:
         .Default(Value());
   }
 
-private:
   Value restore(Value moved) { return transpose(b, location, moved, order); }
 
   Axes sourceAxes(ArrayRef<int64_t> axes) { return sorted(Axes(permute(order, axes))); }
@@ -119,8 +165,8 @@ private:
 
   OpBuilder b;
   Location location;
-  ViewOp leader;
-  Value source;
+  Value leader, source;
+  Index map;
   /// The source's axis for each of the leader's.
   Axes order;
 };
@@ -145,15 +191,22 @@ struct SinkViews : impl::SinkViewsBase<SinkViews> {
       OpBuilder b(op);
       return view(b, op->getLoc(), chained.getSource(), shapeOf(chained), chained.getMap());
     }
-    for (Value operand : op->getOperands()) {
-      auto leader = operand.getDefiningOp<ViewOp>();
-      if (!leader || weights.contains(leader.getSource()))
-        continue;
-      Sinker sinker(op, leader);
-      auto map = dyn_cast<MapOp>(op);
-      if (Value moved = map ? sinker.sink(map) : sinker.sink(op))
+    SmallVector<ViewOp> views;
+    for (Value operand : op->getOperands())
+      if (auto each = operand.getDefiningOp<ViewOp>(); each && !weights.contains(each.getSource()))
+        views.push_back(each);
+    for (ViewOp each : views)
+      if (Value moved = Sinker(op, {each, each.getSource(), Index(each.getMap())}).run(op))
         return moved;
+    if (auto norm = dyn_cast<NormalizeOp>(op); norm && !views.empty()) {
+      OpBuilder b(op);
+      if (Value moved = normalizeSource(b, norm, views[0]))
+        return view(b, op->getLoc(), moved, shapeOf(norm), views[0].getMap());
     }
+    for (ViewOp each : views)
+      if (std::optional<int64_t> axis = misplacedAxis(each))
+        if (Value moved = Sinker(op, splitTransposition(each, *axis)).run(op))
+          return moved;
     return {};
   }
 };

@@ -10,6 +10,10 @@ namespace corbel {
 
 using namespace graph;
 
+/// A long product is summed in chunks of this depth, each from zero. One running sum has three
+/// times the error in a transformer, and the chunks cost one addition in this many.
+constexpr int64_t depthChunk = 128;
+
 Span::Span(unsigned axis, Expr origin, int64_t size, std::optional<Expr> end)
     : origin(origin), size(size), position(origin + Expr::lane(axis, size)),
       guards(end ? tile::simplifyConditions(*end - 1 - position) : Index()) {}
@@ -138,7 +142,17 @@ Value Kernel::forDepth(Expr extent, int64_t size, Value accumulator,
   if (!style.peelsEdges())
     return steps(0, ceilDiv(extent, size), size, extent, accumulator);
   Expr whole = floorDiv(extent, size), rest = mod(extent, size);
-  accumulator = steps(0, whole, size, std::nullopt, accumulator);
+  if (isa<FloatType>(getElementTypeOrSelf(accumulator)) &&
+      isLess(extent, depthChunk) != Answer::Yes) {
+    int64_t most = divideUp(depthChunk, size);
+    accumulator = b.loop(ceilDiv(whole, most), accumulator, [&](Expr chunk, Value total) {
+      Expr count = mod(whole, most) == 0 ? most : min(whole - chunk * most, most);
+      Value part = steps(chunk * most * size, count, size, std::nullopt, b.numberLike(0, total));
+      return arith::AddFOp::create(b, total, part);
+    });
+  } else {
+    accumulator = steps(0, whole, size, std::nullopt, accumulator);
+  }
   int64_t unit = rest.isConstant() ? std::max<int64_t>(rest.offset(), 1) : 1;
   return steps(whole * size, floorDiv(rest, unit), unit, std::nullopt, accumulator);
 }

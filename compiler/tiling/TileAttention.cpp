@@ -210,16 +210,19 @@ private:
 
   void addValues(const Span &rows, Value decay) {
     kernel.forTiles(columnAxis, width, s.columns, {}, [&](const Span &columns) {
-      Value earlier = apply(MapKind::Mul, load(output, rows, columns), decay);
+      // Each block is summed on its own, so that rounding errors do not grow with the keys.
+      Value zero = b.number(0, kernel.element, {rows.size, columns.size});
       Value total = kernel.forDepth(
-          ownKeys, s.depth, earlier, [&](const Span &across, const Span &down, Value sum) {
+          ownKeys, s.depth, zero, [&](const Span &across, const Span &down, Value sum) {
             Value weights = load(scores, local(rows), across);
             return b.dot(weights,
                          valuePanels.buffer ? load(valuePanels, down, columns)
                                             : readValues(down, columns),
                          sum);
           });
-      store(total, output, rows, columns);
+      Value earlier = load(output, rows, columns);
+      store(b.multiplyAdd(earlier, b.broadcast(decay, tile::sizesOf(total)), total), output, rows,
+            columns);
     });
   }
 

@@ -21,6 +21,8 @@ enum Field : uint8_t { buffersField, sizesField, faultField };
 
 /// The widest vector: 16 lanes of 8 bytes.
 constexpr int64_t maxVectorBytes = 128;
+/// Up to this stride, loading the gaps too and dropping them beats loading lane by lane.
+constexpr int64_t maxShuffledStride = 4;
 constexpr llvm::StringLiteral zerosName = "corbel.zeros";
 
 int64_t widthOf(Type type) {
@@ -35,10 +37,12 @@ struct Access {
       : buffer(op.getBuffer()), indices(op.getIndices()), offset(op.getOffset()), type(type),
         lane(Expr::lane(tile::columnAxis, widthOf(type))), conditions(op.getConditions()) {}
 
-  bool isContiguous() const {
-    return isa<VectorType>(type) && offset.strideAlong(lane) == 1 &&
-           llvm::none_of(indices.getTypes(), llvm::IsaPred<VectorType>);
+  /// The distance between neighbouring lanes, if there is one.
+  std::optional<Expr> stride() const {
+    bool isGathered = llvm::any_of(indices.getTypes(), llvm::IsaPred<VectorType>);
+    return isa<VectorType>(type) && !isGathered ? offset.strideAlong(lane) : std::nullopt;
   }
+  bool isContiguous() const { return stride() == 1; }
 
   Value buffer;
   ValueRange indices;
@@ -135,8 +139,24 @@ private:
     return llvm::map_to_vector<4>(list, [&](Expr e) { return e.substitute(lane, number); });
   }
 
+  /// The small, known and non-zero amount by which `e` grows from lane to lane, if there is one.
+  static std::optional<int64_t> constantStride(Expr e, Expr lane, ValueRange indices) {
+    if (lane == 0 || llvm::any_of(indices.getTypes(), llvm::IsaPred<VectorType>))
+      return std::nullopt;
+    int64_t stride = e.strideAlong(lane).value_or(0).asConstant().value_or(0);
+    return stride != 0 && llvm::isInt<16>(stride) ? std::optional(stride) : std::nullopt;
+  }
+
   Value lower(tile::IndexOp op) {
     Expr lane = Expr::lane(tile::columnAxis, widthOf(op.getType()));
+    if (std::optional<int64_t> stride = constantStride(op.getValue(), lane, op.getIndices())) {
+      int64_t width = widthOf(op.getType());
+      Value first = integers(op.getIndices()).evaluate(op.getValue().substitute(lane, 0));
+      auto steps = llvm::map_to_vector(llvm::seq(width), [&](int64_t i) { return *stride * i; });
+      Value sum = arith::AddIOp::create(b, b.broadcast(first, {width}),
+                                        arith::ConstantOp::create(b, b.getI64VectorAttr(steps)));
+      return arith::IndexCastOp::create(b, op.getType(), sum);
+    }
     return byLane(op.getType(), [&](int64_t number) {
       Value value =
           integers(op.getIndices(), number).evaluate(op.getValue().substitute(lane, number));
@@ -149,18 +169,17 @@ private:
   Value mask(ValueRange indices, IndexRef conditions, Type type) {
     int64_t width = widthOf(type);
     Expr lane = Expr::lane(tile::columnAxis, width);
-    bool isGathered = llvm::any_of(indices.getTypes(), llvm::IsaPred<VectorType>);
     Value all = b.constant(b.getBoolAttr(true), width == 1 ? tile::Sizes() : tile::Sizes{width});
     for (Expr condition : conditions) {
       Value one;
-      std::optional<Expr> stride = condition.strideAlong(lane);
-      if (width > 1 && !isGathered && (stride == 1 || stride == -1)) {
+      if (std::optional<int64_t> stride = constantStride(condition, lane, indices)) {
         // One comparison of 32-bit lanes, against the first lane's value clamped to fit.
-        Expr first = max(min(condition.substitute(lane, 0), width), -width);
+        int64_t reach = std::abs(*stride) * width;
+        Expr first = max(min(condition.substitute(lane, 0), reach), -reach);
         Value bound =
             b.createOrFold<arith::TruncIOp>(b.getI32Type(), integers(indices).evaluate(first));
-        auto steps = llvm::map_to_vector(llvm::seq(width),
-                                         [&](int64_t i) { return int32_t(-stride->offset() * i); });
+        auto steps =
+            llvm::map_to_vector(llvm::seq(width), [&](int64_t i) { return int32_t(-*stride * i); });
         one =
             b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::sge, b.broadcast(bound, {width}),
                                           arith::ConstantOp::create(b, b.getI32VectorAttr(steps)));
@@ -209,25 +228,70 @@ private:
 
   Value lower(tile::LoadOp op) {
     Access access(op, op.getType());
+    if (access.isContiguous())
+      return loadContiguous(access);
+    if (std::optional<Expr> stride = access.stride()) {
+      if (int64_t step = stride->asConstant().value_or(0); step > 1 && step <= maxShuffledStride)
+        return loadWithGaps(access, step);
+      // A size that may be 1 broadcasts through a stride of 0 or 1.
+      auto holdsFirst = [&](Expr condition) {
+        return isNonNegative(-condition.strideAlong(access.lane).value_or(1));
+      };
+      if (stride->range().low == 0 && stride->range().high == 1 &&
+          llvm::all_of(access.conditions, holdsFirst))
+        return loadOrRepeat(access, *stride);
+    }
+    return byLane(access.type, [&](int64_t lane) { return loadLane(access, lane); });
+  }
+
+  Value load(const Access &access, Type type, Value pointer) {
     auto argument = dyn_cast<BlockArgument>(access.buffer);
     bool isReadOnly = argument && argument.getArgNumber() + 1 < kernel.getNumArguments();
-    auto load = [&](Type type, Value pointer) -> Value {
-      return LLVM::LoadOp::create(b, type, pointer, alignmentOf(access), false, false, isReadOnly);
-    };
-    Type element = getElementTypeOrSelf(access.type);
-    if (!access.isContiguous())
-      return byLane(access.type, [&](int64_t lane) {
-        return load(element, address(access, lane, access.conditions, zeros));
-      });
+    return LLVM::LoadOp::create(b, type, pointer, alignmentOf(access), false, false, isReadOnly);
+  }
 
+  Value loadLane(const Access &access, int64_t lane) {
+    return load(access, getElementTypeOrSelf(access.type),
+                address(access, lane, access.conditions, zeros));
+  }
+
+  Value loadMasked(const Access &access, Value pointer, Value lanes) {
+    Value none = b.number(0, getElementTypeOrSelf(access.type), tile::sizesOf(lanes));
+    return LLVM::MaskedLoadOp::create(b, none.getType(), pointer, lanes, none, alignmentOf(access));
+  }
+
+  Value loadContiguous(const Access &access) {
     Conditions conditions = classify(access);
     Value pointer = address(access, 0, conditions.uniform, zeros);
     if (conditions.varying.empty() && conditions.prefix == widthOf(access.type))
-      return load(access.type, pointer);
+      return load(access, access.type, pointer);
     conditions.varying.push_back(conditions.prefix - 1 - access.lane);
-    return LLVM::MaskedLoadOp::create(b, access.type, pointer,
-                                      mask(access.indices, conditions.varying, access.type),
-                                      b.numberLike(0, op), alignmentOf(access));
+    return loadMasked(access, pointer, mask(access.indices, conditions.varying, access.type));
+  }
+
+  Value loadWithGaps(const Access &access, int64_t stride) {
+    int64_t width = widthOf(access.type);
+
+    SmallVector<int64_t> stretch, pick;
+    for (int64_t i = 0; i < width * stride; ++i)
+      stretch.push_back(i % stride == 0 ? i / stride : width);
+    for (int64_t i = 0; i < width; ++i)
+      pick.push_back(i * stride);
+    Value wanted = mask(access.indices, access.conditions, access.type);
+    Value lanes = vector::ShuffleOp::create(b, wanted, b.numberLike(0, wanted), stretch);
+    Value wide = loadMasked(access, address(access, 0, {}, zeros), lanes);
+    return vector::ShuffleOp::create(b, wide, wide, pick);
+  }
+
+  /// Loads a vector if `stride` is 1, and repeats one element if it is 0.
+  Value loadOrRepeat(const Access &access, Expr stride) {
+    Access whole = access, one = access;
+    whole.offset = access.offset + (1 - stride) * access.lane;
+    whole.conditions.push_back(stride - 1);
+    one.conditions.push_back(-stride);
+    Value vector = loadContiguous(whole);
+    Value repeated = b.broadcast(loadLane(one, 0), tile::sizesOf(vector));
+    return arith::SelectOp::create(b, integers(access.indices).holds(stride - 1), vector, repeated);
   }
 
   void lower(tile::StoreOp op) {

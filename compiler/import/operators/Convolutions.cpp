@@ -33,12 +33,9 @@ Tensor slide(Tensor x, Tensor filter, const Window &window, int64_t groups) {
                                          groups);
 }
 
-Tensor addBias(Tensor y, Tensor bias) {
-  return bias ? y + bias.conformTo(y.size(1)).along(1, y) : y;
-}
-
 Tensor convolution(Node &node) {
-  return addBias(convolve(node, node.input(0), node.input(1)), node.optionalInput(2));
+  Tensor y = convolve(node, node.input(0), node.input(1)), bias = node.optionalInput(2);
+  return bias ? y + bias.conformTo(y.size(1)).along(1, y) : y;
 }
 
 /// The window of a transposed convolution, whose `output` is the larger side.
@@ -99,6 +96,13 @@ Tensor transposedConvolution(Node &node) {
   for (size_t axis : llvm::seq(outer.rank()))
     tap.push_back((filterShape[axis] - 1 - at[axis]) * outer.strides[axis] + channel[axis + 1]);
   Tensor phases = slide(x, weights.view(filterShape, tap), inner, groups);
+  // Added here, the bias is the convolution's epilogue.
+  if (Tensor bias = node.optionalInput(2)) {
+    channel = delinearize(Expr::index(0, filterShape.back()), channels);
+    phases =
+        phases + bias.conformTo(groups * groupOutputs)
+                     .view(filterShape.back(), channel.front() * groupOutputs + channel.back());
+  }
 
   Shape shape{x.size(0), groups * groupOutputs};
   llvm::append_range(shape, outer.output);
@@ -112,7 +116,7 @@ Tensor transposedConvolution(Node &node) {
   }
   channel.push_back(mod(at[1], groupOutputs));
   source.push_back(linearize(channel, channels));
-  return addBias(phases.view(shape, source), node.optionalInput(2));
+  return phases.view(shape, source);
 }
 
 } // namespace

@@ -91,3 +91,35 @@ func.func @weight(%x: !graph.tensor<[2, 3], f32>) -> !graph.tensor<[2, 3], f32> 
   %2 = graph.map add %1, %x : <[2, 3], f32>
   return %2 : !graph.tensor<[2, 3], f32>
 }
+
+// A slice stays, but the transposition in it moves on.
+// CHECK-LABEL: @transposed_slice
+// CHECK-NEXT: %[[X:.*]] = graph.view %arg0[i0, i1 + 32] : <[n, 64], f32> -> <[n, 32], f32>
+// CHECK-NEXT: %[[Y:.*]] = graph.map exp %[[X]]
+// CHECK-NEXT: graph.view %[[Y]][i1, i0]
+func.func @transposed_slice(%x: !graph.tensor<[n, 64], f32>) -> !graph.tensor<[32, n], f32> {
+  %0 = graph.view %x[i1, i0 + 32] : <[n, 64], f32> -> <[32, n], f32>
+  %1 = graph.map exp %0 : <[32, n], f32>
+  return %1 : !graph.tensor<[32, n], f32>
+}
+
+// A GroupNorm sums over the pixels of each channel, and then over the channels of each group.
+// CHECK-LABEL: @group_norm
+// CHECK-NOT: graph.normalize
+// CHECK: graph.reduce sum {{.*}} : <[n, 64], f32> -> <[64], f32>
+// CHECK: graph.reduce sum {{.*}} : <[64, 4], f32> -> <[64], f32>
+// CHECK: graph.map mul %arg0
+func.func @group_norm(%x: !graph.tensor<[n, 64], f32>) -> !graph.tensor<[16, 4, n], f32> {
+  %0 = graph.view %x[i2, 4 * i0 + i1] : <[n, 64], f32> -> <[16, 4, n], f32>
+  %1 = graph.normalize %0 axes [1, 2] epsilon 1.0e-5 : <[16, 4, n], f32>
+  return %1 : !graph.tensor<[16, 4, n], f32>
+}
+
+// A norm of each head has contiguous rows as it is.
+// CHECK-LABEL: @head_norm
+// CHECK: graph.normalize {{.*}} axes [2]
+func.func @head_norm(%x: !graph.tensor<[n, 64], f32>) -> !graph.tensor<[n, 4, 16], f32> {
+  %0 = graph.view %x[i0, 16 * i1 + i2] : <[n, 64], f32> -> <[n, 4, 16], f32>
+  %1 = graph.normalize %0 axes [2] epsilon 1.0e-5 : <[n, 4, 16], f32>
+  return %1 : !graph.tensor<[n, 4, 16], f32>
+}

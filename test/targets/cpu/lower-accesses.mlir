@@ -26,12 +26,39 @@ func.func @contiguous(%x: memref<?xf32>, %y: memref<?xf32>) {
 
 // -----
 
-// Any other goes lane by lane.
+// A load with a short stride is one wide load, which leaves the gaps alone, and a shuffle.
+// CHECK-LABEL: @short_stride
+// CHECK: llvm.intr.masked.load {{.*}} -> vector<8xf32>
+// CHECK-NEXT: vector.shuffle {{.*}} [0, 2, 4, 6]
+func.func @short_stride(%x: memref<?xf32>, %y: memref<?xf32>) {
+  %0 = tile.load %x[2 * column<4>] : memref<?xf32>, vector<4xf32>
+  tile.store %0, %y[column<4>] : memref<?xf32>, vector<4xf32>
+  return
+}
+
+// -----
+
+// A stride of 0 or 1 chooses between an element and a vector.
+// CHECK-LABEL: @open_broadcast
+// CHECK: llvm.load {{.*}} -> vector<4xf32>
+// CHECK: llvm.load {{.*}} -> f32
+// CHECK-NOT: llvm.load
+// CHECK: arith.select
+func.func @open_broadcast(%x: memref<?xf32>, %y: memref<?xf32>)
+    attributes {tile.symbols = #graph<exprs [n]>} {
+  %0 = tile.load %x[min(n, 1) * column<4>] : memref<?xf32>, vector<4xf32>
+  tile.store %0, %y[column<4>] : memref<?xf32>, vector<4xf32>
+  return
+}
+
+// -----
+
+// Any other access goes lane by lane.
 // CHECK-LABEL: @strided
 // CHECK-COUNT-4: llvm.load {{.*}} -> f32
 // CHECK-COUNT-4: llvm.store {{.*}} : f32
 func.func @strided(%x: memref<?xf32>, %y: memref<?xf32>) {
-  %0 = tile.load %x[2 * column<4>] : memref<?xf32>, vector<4xf32>
+  %0 = tile.load %x[5 * column<4>] : memref<?xf32>, vector<4xf32>
   tile.store %0, %y[3 * column<4>] : memref<?xf32>, vector<4xf32>
   return
 }
