@@ -97,7 +97,7 @@ class Harness:
     def run(self, feeds):
         files = [self.folder / f"{name}.npy" for name in feeds]
         for file, array in zip(files, feeds.values(), strict=True):
-            np.save(file, array)
+            np.save(file, array.astype(str) if array.dtype == object else array)
         flags = self.configuration.run_flags.split()
         return run_artifact(
             self.artifact, files, *flags, timeout=TIMEOUT_SECONDS, launcher=self.launcher()

@@ -1,4 +1,5 @@
 include(${PROJECT_SOURCE_DIR}/tools/cmake/Python.cmake)
+find_package(ICU REQUIRED COMPONENTS uc)
 find_package(Protobuf REQUIRED)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/onnx-ml.pb)
@@ -49,6 +50,7 @@ corbel_library(CorbelImport
   operators/ControlFlow.cpp
   operators/Convolutions.cpp
   operators/Cumulative.cpp
+  operators/Detection.cpp
   operators/Determinant.cpp
   operators/Einsum.cpp
   operators/Fourier.cpp
@@ -72,6 +74,7 @@ corbel_library(CorbelImport
   operators/QuantizedWeights.cpp
   operators/Recurrent.cpp
   operators/Reductions.cpp
+  operators/Regex.cpp
   operators/Regions.cpp
   operators/Reshaping.cpp
   operators/ResizeAxes.cpp
@@ -81,6 +84,7 @@ corbel_library(CorbelImport
   operators/Scattering.cpp
   operators/Selection.cpp
   operators/Slicing.cpp
+  operators/Strings.cpp
   operators/Trigonometry.cpp
   operators/Window.cpp
-  LINK CorbelArtifact CorbelConstants CorbelDialects CorbelONNX)
+  LINK CorbelArtifact CorbelConstants CorbelDialects CorbelONNX ICU::uc)

@@ -21,6 +21,8 @@ const Registry &Registry::get() {
       addFamily(all);
     for (auto addFamily : {addGGUF, addPacking, addQuantizedOperators, addQuantizedWeights})
       addFamily(all);
+    for (auto addFamily : {addDetection, addStrings})
+      addFamily(all);
     // These build on the operators above.
     for (auto addFamily :
          {addMicrosoftAttention, addMicrosoftFusions, addMicrosoftNormalizations, addRetired})

@@ -48,6 +48,7 @@ void addContainers(Registry &registry);
 void addControlFlow(Registry &registry);
 void addConvolutions(Registry &registry);
 void addCumulative(Registry &registry);
+void addDetection(Registry &registry);
 void addDeterminant(Registry &registry);
 void addEinsum(Registry &registry);
 void addFourier(Registry &registry);
@@ -77,6 +78,7 @@ void addSampling(Registry &registry);
 void addScattering(Registry &registry);
 void addSelection(Registry &registry);
 void addSlicing(Registry &registry);
+void addStrings(Registry &registry);
 void addTrigonometry(Registry &registry);
 
 } // namespace corbel::importer

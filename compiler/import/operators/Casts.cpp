@@ -2,6 +2,8 @@
 
 #include "compiler/import/operators/Casts.h"
 
+#include "compiler/import/operators/Strings.h"
+
 using namespace mlir;
 
 namespace corbel::importer {
@@ -37,6 +39,10 @@ Tensor toPackedInteger(Tensor x, Type type) {
 } // namespace
 
 Tensor convert(const Node &node, Tensor x, Type type) {
+  if (graph::isString(type))
+    return x.type() == type ? x : formatNumbers(x);
+  if (graph::isString(x.type()))
+    x = parseNumbers(x, type);
   if (x.isFloat() && type.isInteger() && isPacked(type))
     return toPackedInteger(x.widen(), type);
   if (!isMinifloat(type))
