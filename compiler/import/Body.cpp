@@ -4,6 +4,8 @@
 
 #include "compiler/fusion/Groups.h"
 
+#include "llvm/ADT/ScopeExit.h"
+
 using namespace mlir;
 
 namespace corbel::importer {
@@ -22,6 +24,8 @@ void Body::build(function_ref<void()> build) {
   OpBuilder::InsertionGuard guard(builder);
   KnownValues::Scope scope(builder.known);
   builder.setInsertionPointToEnd(&block());
+  builder.openBodies.push_back(&block());
+  llvm::scope_exit close([&] { builder.openBodies.pop_back(); });
   build();
 }
 

@@ -18,6 +18,7 @@ public:
   void build(llvm::function_ref<void()> build);
   /// Appends the operations to the builder's block.
   void commit();
+  void clear() { block().clear(); }
 
   /// Ends the body, and adds to `captures` the tensors from outside that it needs. It gets copies
   /// of constants and views instead, so that they fold and fuse as they do anywhere.

@@ -22,6 +22,13 @@ TypedAttr Builder::asNumber(Tensor tensor) {
   return host && host->size() == 1 ? firstElementOf(*host) : TypedAttr();
 }
 
+Block *Builder::homeOf(ArrayRef<Tensor> tensors) const {
+  for (Block *body : llvm::reverse(openBodies))
+    if (llvm::any_of(tensors, [&](Tensor x) { return x.value().getParentBlock() == body; }))
+      return body;
+  return main;
+}
+
 Tensor Builder::constant(HostTensor tensor) {
   if (tensor.size() == 1)
     return make<SplatOp>(tensor.type, firstElementOf(tensor));

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "compiler/import/Error.h"
+#include "compiler/import/Guesses.h"
 #include "compiler/import/KnownValues.h"
 #include "compiler/import/Tensor.h"
 
@@ -12,17 +12,24 @@ namespace corbel::importer {
 
 class Builder : public mlir::OpBuilder {
 public:
-  explicit Builder(mlir::Block *block)
-      : OpBuilder(OpBuilder::atBlockEnd(block)), location(getUnknownLoc()), main(block) {}
+  Builder(mlir::Block *block, Guesses &guesses)
+      : OpBuilder(OpBuilder::atBlockEnd(block)), location(getUnknownLoc()), guesses(guesses),
+        main(block) {}
 
   /// The place and the description of the node that is being built.
   mlir::Location location;
   std::string subject;
   KnownValues known;
+  Guesses &guesses;
   bool isInLoop = false;
   int64_t nodesInLoops = 0;
   /// The body of the model's function, whatever the insertion point is.
   mlir::Block *const main;
+  /// The bodies that are being built, from the outermost in.
+  llvm::SmallVector<mlir::Block *> openBodies;
+
+  /// The outermost block that can use all of `tensors`.
+  mlir::Block *homeOf(llvm::ArrayRef<Tensor> tensors) const;
 
   template <typename Op, typename... Arguments> Tensor make(Arguments &&...arguments) {
     return {*this, createOrFold<Op>(location, std::forward<Arguments>(arguments)...)};

@@ -10,9 +10,6 @@ using namespace mlir;
 namespace corbel::importer {
 namespace {
 
-/// Each guess that is wrong costs another import.
-constexpr int maxAttempts = 16;
-
 DictionaryAttr metadataOf(OpBuilder &builder, const onnx::ModelProto &model) {
   NamedAttrList entries;
   for (const onnx::StringStringEntryProto &entry : model.metadata_props())
@@ -29,8 +26,8 @@ OwningOpRef<ModuleOp> buildModule(MLIRContext &context, ModelFile &file, const L
   OwningOpRef<ModuleOp> module = ModuleOp::create(unknown);
   auto main = func::FuncOp::create(unknown, "main", FunctionType::get(&context, {}, {}));
   module->push_back(main);
-  Builder builder(main.addEntryBlock());
-  Scope::Model model{file, library, builder, guesses};
+  Builder builder(main.addEntryBlock(), guesses);
+  Scope::Model model{file, library, builder};
   Scope scope(model);
   declareInputs(builder, scope, graph, options);
   returnOutputs(builder, graph, scope.build(graph));
@@ -43,7 +40,6 @@ OwningOpRef<ModuleOp> buildModule(MLIRContext &context, ModelFile &file, const L
   return module;
 }
 
-/// After a failure, reverses the last guess that has not been reversed, and tries again.
 OwningOpRef<ModuleOp> importFile(MLIRContext &context, StringRef path,
                                  const ImportOptions &options) {
   ModelFile file(path);
@@ -56,19 +52,7 @@ OwningOpRef<ModuleOp> importFile(MLIRContext &context, StringRef path,
   survey(library, file.model().graph());
 
   Guesses guesses;
-  std::exception_ptr firstFailure;
-  for (int attempt = 1;; ++attempt) {
-    try {
-      return buildModule(context, file, library, options, guesses);
-    } catch (const ImportError &) {
-      firstFailure = firstFailure ? firstFailure : std::current_exception();
-    }
-    while (!guesses.empty() && !guesses.back().second)
-      guesses.pop_back();
-    if (guesses.empty() || attempt == maxAttempts)
-      std::rethrow_exception(firstFailure);
-    guesses.back().second = false;
-  }
+  return guesses.search([&] { return buildModule(context, file, library, options, guesses); });
 }
 
 } // namespace

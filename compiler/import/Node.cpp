@@ -207,6 +207,4 @@ Data Node::inlineGraph(StringRef name, ArrayRef<Datum> arguments) const {
   return scope.inlineGraph(attribute(name, Attribute::GRAPH).g(), arguments);
 }
 
-bool Node::guess() const { return scope.model.guesses.try_emplace(&proto, true).first->second; }
-
 } // namespace corbel::importer

@@ -79,8 +79,8 @@ public:
   llvm::SmallVector<llvm::StringRef> texts(llvm::StringRef name) const;
   /// Builds a subgraph in place, and returns its outputs.
   Data inlineGraph(llvm::StringRef name, llvm::ArrayRef<Datum> arguments = {}) const;
-  /// True, unless the model could not be imported when it was.
-  bool guess() const;
+  /// As `Guesses::choose`, for this node.
+  bool guess() const { return builder.guesses.choose(&proto); }
 
 private:
   friend class Scope;

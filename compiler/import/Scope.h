@@ -7,9 +7,6 @@
 
 namespace corbel::importer {
 
-/// The answers of `Node::guess`, in the order in which they were first asked for.
-using Guesses = llvm::MapVector<const onnx::NodeProto *, bool>;
-
 class Scope {
 public:
   /// What all scopes of a model share.
@@ -17,7 +14,6 @@ public:
     ModelFile &file;
     const Library &library;
     Builder &builder;
-    Guesses &guesses;
   };
 
   explicit Scope(const Model &model) : model(model), opsets(model.library.opsets()) {}

@@ -9,12 +9,12 @@ namespace corbel::importer {
 /// A row has the offset and the rank, and then the sizes.
 constexpr int64_t maxStoredRank = Sequence::rowLength - 2;
 
-static Index describe(Expr offset, Tensor item) {
-  check(item.rank() <= maxStoredRank,
+static Index describe(Expr offset, ShapeRef shape) {
+  check(shape.size() <= maxStoredRank,
         "a tensor in a sequence that is built at run time has {0} dimensions; the limit is {1}",
-        item.rank(), maxStoredRank);
-  Index row{offset, item.rank()};
-  llvm::append_range(row, item.shape());
+        shape.size(), maxStoredRank);
+  Index row{offset, int64_t(shape.size())};
+  llvm::append_range(row, shape);
   row.resize(Sequence::rowLength, 1);
   return row;
 }
@@ -44,7 +44,16 @@ Sequence::Sequence(Tensor elements, Tensor layout, Pattern pattern)
     : builder(&elements.builder()), elementType(elements.type()), elements(elements),
       layout(layout), common(std::move(pattern)) {}
 
+Sequence Sequence::rowsOf(Tensor whole) {
+  Sequence sequence(whole.builder(), whole.type());
+  sequence.whole = whole;
+  sequence.common = Pattern::of(whole.shape().drop_front());
+  return sequence;
+}
+
 Expr Sequence::length() const {
+  if (whole)
+    return whole.size(0);
   return isList() ? int64_t(items.size()) : floorDiv(layout.size(0), rowLength);
 }
 
@@ -56,19 +65,37 @@ Pattern Sequence::pattern() const {
 }
 
 std::pair<Tensor, Tensor> Sequence::stored() const {
-  if (!isList())
+  if (layout)
     return {elements, layout};
+  // Once, rather than in each iteration of a loop that reads it.
+  mlir::OpBuilder::InsertionGuard guard(*builder);
+  builder->setInsertionPointToEnd(builder->homeOf(whole ? llvm::ArrayRef(whole) : items));
+  if (whole) {
+    ShapeRef shape = whole.shape().drop_front();
+    Shape table{length(), rowLength};
+    Index index = identityMap(table);
+    Tensor offsets = builder->iota(index[0] * product(shape) * (1 - min(index[1], 1)), table);
+    return {whole.merge(0, whole.rank()),
+            (builder->integers(describe(0, shape), {rowLength}) + offsets).merge(0, 2)};
+  }
   Tensors parts{builder->splat(0, elementType, {0})};
   Index table;
   Expr total = 0;
   for (Tensor item : items) {
-    llvm::append_range(table, describe(total, item));
+    llvm::append_range(table, describe(total, item.shape()));
     total += parts.emplace_back(item.reshape(product(item.shape()))).size(0);
   }
   return {importer::concat(parts, 0), builder->integers(table, {int64_t(table.size())})};
 }
 
-Sequence Sequence::asStored() const {
+Sequence Sequence::editableAt(Expr position) const {
+  if (isList() && position.isConstant())
+    return *this;
+  if (whole && position.isConstant() && length().isConstant() &&
+      length().offset() <= maxListedItems)
+    return {*builder, type(), llvm::map_to_vector(llvm::seq(length().offset()), [&](int64_t row) {
+              return at(row);
+            })};
   auto [allElements, table] = stored();
   return {allElements, table, pattern()};
 }
@@ -81,20 +108,22 @@ Expr Sequence::locate(Expr position, Expr last) const {
   return located;
 }
 
-Tensor Sequence::rows(Expr first, Expr count) const {
+Tensor Sequence::layoutRows(Expr first, Expr count) const {
   return layout.slice(0, first * rowLength, count * rowLength);
 }
 
 Tensor Sequence::at(Expr position) const {
   position = locate(position, length() - 1);
+  if (whole)
+    return whole.slice(0, position, 1).reshape(whole.shape().drop_front());
   if (isList())
-    return position.isConstant() ? items[position.offset()] : asStored().at(position);
+    return position.isConstant() ? items[position.offset()] : editableAt(position).at(position);
   if (!common.sizes)
     fail("the rank of the sequence's tensors is unknown; declare their shape in the model");
   auto rank = int64_t(common.sizes->size());
   check(rank <= maxStoredRank, "the sequence's tensors have {0} dimensions; the limit is {1}", rank,
         maxStoredRank);
-  Index row = builder->read(rows(position, 1).slice(0, 0, 2 + rank), Expr::anySize, "item");
+  Index row = builder->read(layoutRows(position, 1).slice(0, 0, 2 + rank), Expr::anySize, "item");
   builder->unify(row[1], rank, "a tensor of the sequence does not have {0} dimensions", rank);
   Shape shape(IndexRef(row).drop_front(2));
   for (auto [size, expected] : llvm::zip_equal(shape, *common.sizes))
@@ -113,13 +142,14 @@ Sequence Sequence::insert(Expr position, Tensor item) const {
     longer.items.insert(longer.items.begin() + position.offset(), item);
     return longer;
   }
-  if (isList())
-    return asStored().insert(position, item);
-  Tensor row = builder->integers(describe(elements.size(0), item), {rowLength});
+  if (!layout)
+    return editableAt(position).insert(position, item);
+  Tensor row = builder->integers(describe(elements.size(0), item.shape()), {rowLength});
   Tensor table =
       position == length()
           ? append(layout, row)
-          : importer::concat({rows(0, position), row, rows(position, length() - position)}, 0);
+          : importer::concat(
+                {layoutRows(0, position), row, layoutRows(position, length() - position)}, 0);
   return {append(elements, item), table, common.join(Pattern::of(item.shape()))};
 }
 
@@ -130,10 +160,11 @@ Sequence Sequence::erase(Expr position) const {
     shorter.items.erase(shorter.items.begin() + position.offset());
     return shorter;
   }
-  if (isList())
-    return asStored().erase(position);
+  if (!layout)
+    return editableAt(position).erase(position);
   return {elements,
-          importer::concat({rows(0, position), rows(position + 1, length() - position - 1)}, 0),
+          importer::concat(
+              {layoutRows(0, position), layoutRows(position + 1, length() - position - 1)}, 0),
           common};
 }
 
@@ -144,6 +175,10 @@ Tensor Sequence::concat(int64_t axis, bool stacks) const {
   };
   if (isList())
     return importer::concat(llvm::map_to_vector(items, partOf), axis);
+  if (whole) {
+    axis = normalizeAxis(axis, whole.rank() - !stacks);
+    return whole.moveAxis(0, axis).merge(axis, stacks ? 1 : 2);
+  }
   Tensors joined = loop(*builder, length(), {}, [&](Expr position, llvm::ArrayRef<Tensor>) {
     return Iteration{.appended = {partOf(at(position)).moveAxis(axis, 0)}};
   });

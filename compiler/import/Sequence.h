@@ -1,8 +1,9 @@
 // ONNX's sequences of tensors.
 //
-// While its length is known, a sequence is a list that exists only during import. Otherwise it is
-// stored as two vectors: the elements of all its tensors, and a layout, with a row for each tensor
-// that says where it starts, its rank and its sizes. Adding to the end costs only what is added.
+// A sequence is a list that exists only during import, or the rows of one tensor, for as long as it
+// can be. Otherwise it is stored as two vectors: the elements of all its tensors, and a layout,
+// with a row for each tensor that says where it starts, its rank and its sizes. Adding to the end
+// of that costs only what is added.
 
 #pragma once
 
@@ -29,9 +30,13 @@ class Sequence {
 public:
   /// The layout's rows have this many entries.
   static constexpr int64_t rowLength = 10;
+  /// A longer sequence is not made into a list, so that it costs no more to compile.
+  static constexpr int64_t maxListedItems = 1024;
 
   Sequence(Builder &builder, mlir::Type type, llvm::ArrayRef<Tensor> items = {});
   Sequence(Tensor elements, Tensor layout, Pattern pattern);
+  /// The slices of `whole` along its first axis, which they lack.
+  static Sequence rowsOf(Tensor whole);
 
   mlir::Type type() const { return elementType; }
   Expr length() const;
@@ -47,15 +52,17 @@ public:
   Tensor concat(int64_t axis, bool stacks) const;
 
 private:
-  bool isList() const { return !layout; }
-  Sequence asStored() const;
+  bool isList() const { return !layout && !whole; }
+  /// A list if that can be changed at `position`, and else the stored form.
+  Sequence editableAt(Expr position) const;
   /// `position`, counted from the front and checked to be at most `last`.
   Expr locate(Expr position, Expr last) const;
-  Tensor rows(Expr first, Expr count) const;
+  Tensor layoutRows(Expr first, Expr count) const;
 
   Builder *builder;
   mlir::Type elementType;
   Tensors items;
+  Tensor whole;
   Tensor elements, layout;
   Pattern common;
 };

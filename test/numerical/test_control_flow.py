@@ -216,6 +216,28 @@ def test_sequences_of_a_dynamic_length(harness):
     harness.check_text(graph, (normal((1, 3)), [1], 4), (normal((11, 3)), [2, 8, 1], 4))
 
 
+def test_a_loop_reads_a_list_and_the_rows_of_a_tensor(harness):
+    graph = """
+    g (int64 m, float[4, n] x, float[k] z) => (float[?, 2] sums, float[?] all, float[?, ?] joined)
+        <int64 two = {2}> {
+      halves = SplitToSequence(x, two)
+      joined = ConcatFromSequence <axis = 1> (halves)
+      columns = SplitToSequence <axis = 1, keepdims = 0> (x)
+      list = SequenceConstruct(z, z, z)
+      longer = SequenceInsert(columns, z)
+      all = ConcatFromSequence <axis = 0> (longer)
+      sums = Loop(m, "") <body = l (int64 i, bool c) => (bool d, float[2] out) {
+        d = Identity(c)
+        column = SequenceAt(columns, i)
+        item = SequenceAt(list, i)
+        a = ReduceSum(column)
+        b = ReduceSum(item)
+        out = Concat <axis = 0> (a, b)
+      }>
+    }"""
+    harness.check_text(graph, (3, normal((4, 3)), normal(5)), (1, normal((4, 9)), normal(1)))
+
+
 def test_an_optional_from_a_branch(harness):
     graph = """
     g (bool c, float[n] x) => (float[?] y) {

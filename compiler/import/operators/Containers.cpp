@@ -6,9 +6,6 @@
 namespace corbel::importer {
 namespace {
 
-/// A split into more parts than this is made at run time, so that it costs no more to compile.
-constexpr int64_t maxListedParts = 1024;
-
 Datum valueOf(const Node &node) {
   check(bool(node.datum(0)), "input 0 is missing");
   return node.datum(0);
@@ -33,15 +30,15 @@ Data splitEvenly(const Node &node, int64_t axis) {
   Tensor x = node.input(0);
   Expr size = node.optionalInput(1) ? node.shapeInput(1, "split").front() : 1;
   builder.require(size - 1, "`split` is 0");
-  auto part = [&](Expr position) {
-    Expr start = position * size;
-    Tensor item = x.slice(axis, start, size == 1 ? size : min(size, x.size(axis) - start));
-    if (node.optionalInput(1) || node.flag("keepdims", true))
-      return item;
-    return item.reshape(permute(x.shape(), otherAxes(axis, x.rank())));
-  };
+  if (!node.optionalInput(1) && !node.flag("keepdims", true))
+    return {Sequence::rowsOf(x.moveAxis(axis, 0))};
   Expr count = ceilDiv(x.size(axis), size);
-  if (!count.isConstant() || count.offset() > maxListedParts)
+  if (count * size == x.size(axis))
+    return {Sequence::rowsOf(x.split(axis, {count, size}).moveAxis(axis, 0))};
+  auto part = [&](Expr position) {
+    return x.slice(axis, position * size, min(size, x.size(axis) - position * size));
+  };
+  if (!count.isConstant() || count.offset() > Sequence::maxListedItems)
     return generateSequences(builder, count,
                              [&](Expr position) { return Tensors{part(position)}; });
   return {Sequence(builder, x.type(), llvm::map_to_vector(llvm::seq(count.offset()), part))};
@@ -56,7 +53,7 @@ Data splitToSequence(Node &node) {
 
   const char *mismatch = "the parts do not add up to axis {0} of {1}";
   if (Expr count = split.withRank(1).size(0);
-      count.isConstant() && count.offset() <= maxListedParts) {
+      count.isConstant() && count.offset() <= Sequence::maxListedItems) {
     Tensors parts;
     Expr start = 0;
     for (Expr size : node.shapeInput(1, "split"))

@@ -19,9 +19,12 @@ struct Branch {
   Branch(const Node &node, llvm::StringRef name, Expr condition)
       : body(node.builder), condition(condition) {
     try {
-      body.build([&] {
-        node.builder.known.assume(condition);
-        results = node.inlineGraph(name);
+      node.builder.guesses.search([&] {
+        body.clear();
+        body.build([&] {
+          node.builder.known.assume(condition);
+          results = node.inlineGraph(name);
+        });
       });
     } catch (const ImportError &error) {
       failure = error;
