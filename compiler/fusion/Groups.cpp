@@ -4,6 +4,8 @@
 
 #include "compiler/fusion/Groups.h"
 
+#include "compiler/layout/Product.h"
+
 using namespace mlir;
 
 namespace corbel {
@@ -82,6 +84,12 @@ bool mayRepeat(Operation *op) {
                                              : isComparison(map.getKind()) && isFormula(map, 1);
 }
 
+/// Whether the operation is a gather that costs the product that reads it no more than a view.
+bool choosesMatrices(Operation *op) {
+  std::optional<Product> product = Product::match(*op->user_begin());
+  return product && product->chosenMatrices() == op;
+}
+
 class Grouper {
 public:
   Grouper(const Weights &weights, bool fuse) : weights(weights), fuse(fuse) {}
@@ -128,7 +136,7 @@ private:
              llvm::none_of(groups[demand.group], isAnchor);
     if (isa<ConcatOp>(op) && op->getNumOperands() > maxFusedConcatInputs)
       return false;
-    return demand.access != Access::Repeated;
+    return demand.access != Access::Repeated || choosesMatrices(op);
   }
 
   /// Whether `op` is a view that its kernel can apply, inverted, as it stores.

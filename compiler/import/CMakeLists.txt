@@ -22,6 +22,7 @@ corbel_library(CorbelImport
   Cut.cpp
   Datum.cpp
   ElementTypes.cpp
+  Experts.cpp
   Flow.cpp
   Gather.cpp
   Import.cpp

@@ -84,10 +84,10 @@ Tensor positionsWhere(Tensor mask) {
   Builder &builder = mask.builder();
   Expr length = mask.withRank(1).size(0);
   builder.require(INT32_MAX - length, "cannot select from more than {0} elements", INT32_MAX);
-  Tensor ones = mask.cast(builder.getI32Type());
-  Expr count = builder.read(ones.sum(0), Expr::anySize, "count").front();
-  return scatterAlong(builder.iota(0, count), 0, scan(ones, Combiner::Sum, 0, {.exclusive = true}),
-                      positionsAlong(mask, 0), {.mask = mask, .unique = true});
+  Expr count = builder.read(mask.cast(builder.getI64Type()).sum(0), Expr::anySize, "count").front();
+  Tensor places = scan(mask.cast(builder.getI32Type()), Combiner::Sum, 0, {.exclusive = true});
+  return scatterAlong(builder.iota(0, count), 0, places, positionsAlong(mask, 0),
+                      {.mask = mask, .unique = true});
 }
 
 } // namespace corbel::importer

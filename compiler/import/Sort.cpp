@@ -6,6 +6,7 @@
 
 #include "compiler/import/Builder.h"
 #include "compiler/import/Gather.h"
+#include "dialects/graph/Merging.h"
 
 #include <cmath>
 
@@ -40,9 +41,8 @@ Tensor least(Tensor packed, Expr count) {
     return packed.reduce(Combiner::Min, packed.axis(-1));
   if (count.range().high <= mostSweeps)
     return builder.make<LeastOp>(packed.withShape(withRowsOf(packed, count)), packed);
-  Tensor sorted = builder.make<SortOp>(packed.withShape(withRowsOf(packed, 2 * packed.size(-1))),
-                                       packed, count);
-  return sorted.slice(-1, 0, count);
+  Shape room = withRowsOf(packed, 2 * mergeRoom(packed.size(-1)));
+  return builder.make<SortOp>(packed.withShape(room), packed, count).slice(-1, 0, count);
 }
 
 /// The size of the groups in `leastOfGroups`, at which its two steps are equally long; or nothing

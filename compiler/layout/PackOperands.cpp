@@ -52,6 +52,14 @@ Value packPanels(OpBuilder &b, const Product &product, int64_t width) {
                     product.positionInRhs(identityMap(shape)));
 }
 
+/// Packs every matrix that a product may choose.
+void packTable(GatherOp chosen, int64_t width) {
+  OpBuilder b(chosen);
+  Value table = chosen.getSource();
+  chosen.getSourceMutable().set(
+      viewPanels(b, chosen.getLoc(), table, width, shapeOf(table), identityMap(shapeOf(table))));
+}
+
 /// Packs the matrices by which every step multiplies, outside the recurrence.
 void packRecurrence(RecurOp op, int64_t width) {
   Block &body = op.getBody().front();
@@ -110,6 +118,11 @@ struct PackOperands : impl::PackOperandsBase<PackOperands> {
         if (!isa<ReduceOp, ScanOp, ScatterOp, SortOp, AttentionOp>(op) &&
             !weights.contains(source) && innerStride(source) != 1)
           op.setOperand(0, pack(b, source));
+        continue;
+      }
+      if (GatherOp chosen = product->chosenMatrices()) {
+        if (weights.contains(chosen.getSource()))
+          packTable(chosen, target->schedule(product->workload()).columns);
         continue;
       }
       Value lhs = op.getOperand(0), rhs = op.getOperand(1);

@@ -107,6 +107,19 @@ Value Product::rhs(OpBuilder &builder) const {
   return view(builder, op->getLoc(), op->getOperand(1), shape, map);
 }
 
+GatherOp Product::chosenMatrices() const {
+  auto gather = op->getOperand(1).getDefiningOp<GatherOp>();
+  if (!isa<MatMulOp>(op) || !gather || !gather->hasOneUse() || rankOf(gather) != 3 ||
+      gather.getAxes() != ArrayRef<int64_t>(0) || rankOf(gather.getSource()) != 3)
+    return {};
+  Index index = identityMap(shapeOf(gather));
+  auto choices = gather.getIndices().front().getDefiningOp<ViewOp>();
+  auto variesInMatrix = [&](Expr e) { return e.dependsOn(index[1]) || e.dependsOn(index[2]); };
+  bool isWhole = choices && llvm::none_of(choices.getMap(), variesInMatrix) &&
+                 gather.getMap() == IndexRef(index).drop_front();
+  return isWhole ? gather : GatherOp();
+}
+
 Index Product::positionInRhs(IndexRef index) const {
   Index position(index.take_back(depth.size() + 1));
   if (isa<MatMulOp>(op)) {

@@ -22,6 +22,10 @@ public:
   /// Builds the right operand as [batch, depth..., columns].
   mlir::Value rhs(mlir::OpBuilder &builder) const;
 
+  /// The right operand, if it is a whole matrix from a table for each of the batch. The kernel
+  /// reads those where they lie.
+  graph::GatherOp chosenMatrices() const;
+
   /// Where an element of the operation's own right operand is in `rhs()`.
   Index positionInRhs(IndexRef index) const;
   /// The batch, row and column of an element of the operation's own result, and the reverse.

@@ -63,7 +63,7 @@ struct ReduceThinProducts : impl::ReduceThinProductsBase<ReduceThinProducts> {
     Weights weights(body);
     for (Operation &op : body) {
       std::optional<Product> product = Product::match(&op);
-      if (!product || weights.contains(op.getResult(0)))
+      if (!product || product->chosenMatrices() || weights.contains(op.getResult(0)))
         continue;
       // The terms of a narrow float would be rounded before they are summed.
       Type element = elementTypeOf(op.getOperand(0));

@@ -48,7 +48,7 @@ struct SplitProducts : impl::SplitProductsBase<SplitProducts> {
     for (Operation &op : body) {
       std::optional<Product> product = Product::match(&op);
       // The parts of a narrow float would be rounded before they are summed.
-      if (!product || weights.contains(op.getResult(0)) ||
+      if (!product || product->chosenMatrices() || weights.contains(op.getResult(0)) ||
           bytesPerElement(elementTypeOf(op.getResult(0))) < 4)
         continue;
       if (int64_t splits = target->schedule(product->workload()).depthSplits; splits > 1)

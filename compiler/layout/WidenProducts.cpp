@@ -18,8 +18,9 @@ struct WidenProducts : impl::WidenProductsBase<WidenProducts> {
   void runOnOperation() override {
     for (Operation &op : getOperation().front()) {
       std::optional<Product> product = Product::match(&op);
-      // A single row reads each weight once, and is faster with half the bytes.
-      if (!product || product->rows == 1)
+      // A single row reads each weight once, and is faster with half the bytes. Nor are matrices
+      // that data chooses read often.
+      if (!product || product->rows == 1 || product->chosenMatrices())
         continue;
       Value result = op.getResult(0);
       Type narrow = elementTypeOf(result), wide = computedType(narrow);

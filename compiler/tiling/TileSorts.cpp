@@ -1,6 +1,7 @@
 // Tiles the two ways to put a row of integers in order. Neither branches on its data.
 
 #include "compiler/tiling/Kernel.h"
+#include "dialects/graph/Merging.h"
 
 using namespace mlir;
 
@@ -41,122 +42,154 @@ void sortInRegisters(tile::Builder &b, MutableArrayRef<Value> values) {
 /// one half of the result's row to the other, keeping `count` elements of each, until one is left.
 ///
 /// A merge is cut into segments of its output, each of which finds its starts in the two runs by
-/// bisection. The tile's rows take a segment each, so that all stay busy to the last merge.
+/// bisection. The tile's rows take a segment each, so that all stay busy to the last merge. Every
+/// run ends in the greatest integer, which is never passed, so a step of a merge checks no bounds.
 class MergeSort {
 public:
   explicit MergeSort(Kernel &kernel)
       : kernel(kernel), b(kernel.b), op(cast<SortOp>(kernel.anchor)),
-        length(shapeOf(op.getSource()).back()), count(op.getCount()) {}
+        length(shapeOf(op.getSource()).back()), kept(max(op.getCount(), firstRunLength)) {}
 
   void run() {
     Expr rows = product(shapeOf(op).drop_back());
     Schedule s = kernel.choose(
         {.kind = Workload::Kind::Merge, .element = kernel.element, .batch = rows, .depth = length});
-    sizes = {s.rows, 1};
-    segment = *s.segment;
+    tileRows = s.rows;
+    segment = std::clamp(int64_t(llvm::bit_floor(uint64_t(*s.segment))), firstRunLength,
+                         longestMergeSegment);
     row = b.grid(rows)[0];
 
     Expr passes = 0;
-    for (int64_t width = firstRun; width <= INT32_MAX; width *= 2)
+    for (int64_t width = firstRunLength; width <= INT32_MAX; width *= 2)
       passes += min(max(length - width, 0), 1);
-    passes = passes.isConstant() ? passes : name(b.index(passes));
+    passes = settle(passes);
     // The last pass must write the first half.
-    auto halfBefore = [&](Expr pass) { return (2 * row + mod(passes - pass, 2)) * length; };
-    makeRuns(halfBefore(0));
-    b.loop(passes, b.index(firstRun), [&](Expr pass, Value carried) {
+    auto halfBefore = [&](Expr pass) {
+      return (2 * row + mod(passes - pass, 2)) * mergeRoom(length);
+    };
+    makeRuns(runsOf(firstRunLength, halfBefore(0)));
+    b.loop(passes, b.index(firstRunLength), [&](Expr pass, Value carried) {
       b.barrier();
-      Expr width = name(carried);
-      mergeRuns(halfBefore(pass), halfBefore(pass + 1), width, pass + llvm::Log2_64(firstRun));
+      Expr width = b.declare(carried);
+      merge(runsOf(width, halfBefore(pass)), runsOf(2 * width, halfBefore(pass + 1)),
+            pass + llvm::Log2_64(firstRunLength));
       return b.index(2 * width);
     });
   }
 
 private:
-  static constexpr int64_t firstRun = 8;
+  /// The runs between two passes. Each is made of whole segments, and followed by its end mark.
+  struct Runs {
+    /// The elements of the source that a run stands for, and the number of runs.
+    Expr width, count;
+    /// The length of a segment, their number in every run but the last, and their number in all.
+    Expr steps, segments, tasks;
+    /// The offsets of the first element and of the last end mark.
+    Expr first, last;
 
-  /// Part of the result's buffer, as long as is known for each row of the tile.
-  struct Run {
-    Expr start, length;
+    Expr startOf(Expr run) const { return min(first + run * (segments * steps + 1), last); }
+    Expr endOf(Expr run) const { return min(first + (run + 1) * (segments * steps + 1) - 1, last); }
   };
 
-  Expr name(Value index) { return b.declare(index); }
-  /// Computes `value` once, for a loop that uses it.
-  Expr hold(Expr value) { return name(b.index(value, sizes)); }
+  /// Computes `value` here, once, and not again in each expression that uses it.
+  Expr settle(Expr value) { return value.isConstant() ? value : b.declare(b.index(value, {1, 1})); }
 
-  void forTasks(Expr tasks, function_ref<void(Expr)> body) {
-    int64_t size = sizes[rowAxis];
-    b.loop(ceilDiv(tasks, size), [&](Expr i) { body(i * size + Expr::lane(rowAxis, size)); });
+  Runs runsOf(Expr width, Expr first) {
+    Runs runs{.width = width, .count = settle(ceilDiv(length, width)), .first = settle(first)};
+    Expr full = settle(min(width, kept)), rest = length - (runs.count - 1) * width;
+    runs.steps = settle(min(full, segment));
+    runs.segments = settle(ceilDiv(full, runs.steps));
+    runs.tasks = settle((runs.count - 1) * runs.segments + ceilDiv(min(rest, full), runs.steps));
+    runs.last = settle(runs.first + runs.tasks * runs.steps + runs.count - 1);
+    return runs;
   }
 
-  /// Past its end, a run has the greatest integer.
-  Value read(const Run &run, Expr position, Expr guard = 0) {
-    Index inside{run.length - 1 - position, guard};
-    return b.where(inside, b.load(kernel.output, run.start + position, inside, sizes),
-                   greatest(b, sizes));
-  }
-
-  Value comesFirst(Value x, Value y) {
-    return arith::CmpIOp::create(b, arith::CmpIPredicate::sle, x, y);
-  }
-
-  void makeRuns(Expr to) {
-    forTasks(ceilDiv(length, firstRun), [&](Expr task) {
-      auto inside = [&](int64_t i) { return Index{length - 1 - (task * firstRun + i)}; };
-      Values values;
-      for (int64_t i : llvm::seq(firstRun)) {
-        Index index = elementOf(op, row, task * firstRun + i);
-        Value x = kernel.emitter().emit(op.getSource(), index, Site{sizes}.guardedBy(inside(i)));
-        values.push_back(b.where(inside(i), x, greatest(b, sizes)));
-      }
-      sortInRegisters(b, values);
-      for (int64_t i : llvm::seq(firstRun))
-        b.store(values[i], kernel.output, to + task * firstRun + i, inside(i));
+  void forTasks(Expr tasks, function_ref<void(Expr, const Site &)> body) {
+    kernel.forTiles(rowAxis, tasks, tileRows, {}, [&](const Span &span) {
+      body(span.position, siteOf(span, Span(columnAxis, 0, 1)));
     });
   }
 
-  /// Runs start every `width` elements, which is 2 to the `exponent`.
-  void mergeRuns(Expr from, Expr to, Expr width, Expr exponent) {
-    Expr merged = min(2 * width, count), segments = ceilDiv(merged, segment);
-    forTasks(ceilDiv(length, 2 * width) * segments, [&](Expr task) {
-      Expr origin = hold(floorDiv(task, segments) * 2 * width),
-           skipped = hold(mod(task, segments) * segment);
-      auto runAt = [&](Expr start) {
-        return Run{hold(from + start), hold(max(min(length - start, min(width, count)), 0))};
-      };
-      Run left = runAt(origin), right = runAt(origin + width);
-      Run out{hold(to + origin + skipped), hold(max(min(length - origin, merged) - skipped, 0))};
-      Value taken = bisect(left, right, skipped, width, min(segments - 1, 1) * (exponent + 1));
-      b.loop(min(merged, segment), taken, [&](Expr step, Value carried) {
-        Expr i = name(carried);
-        Value x = read(left, i), y = read(right, skipped + step - i);
-        b.store(arith::MinSIOp::create(b, x, y), kernel.output, out.start + step,
-                out.length - 1 - step);
-        return arith::SelectOp::create(b, comesFirst(x, y), b.index(i + 1, sizes), carried)
-            .getResult();
+  Value load(Expr offset, const Site &site) {
+    return b.load(kernel.output, offset, site.guards, site.sizes);
+  }
+
+  Value isLess(Value x, Value y) {
+    return arith::CmpIOp::create(b, arith::CmpIPredicate::slt, x, y);
+  }
+
+  void makeRuns(const Runs &runs) {
+    forTasks(runs.count, [&](Expr run, const Site &site) {
+      Values values;
+      for (int64_t i : llvm::seq(firstRunLength)) {
+        Expr position = run * firstRunLength + i;
+        Index inside = mod(length, firstRunLength) == 0 ? Index() : Index{length - 1 - position};
+        Value x = kernel.emitter().emit(op.getSource(), elementOf(op, row, position),
+                                        site.guardedBy(inside));
+        values.push_back(b.where(inside, x, greatest(b, site.sizes)));
+      }
+      sortInRegisters(b, values);
+      values.push_back(greatest(b, site.sizes));
+      for (auto [i, value] : llvm::enumerate(values))
+        b.store(value, kernel.output, runs.first + run * (firstRunLength + 1) + int64_t(i),
+                site.guards);
+    });
+  }
+
+  /// The width of `from` is 2 to the `exponent`.
+  void merge(const Runs &from, const Runs &to, Expr exponent) {
+    forTasks(to.count, [&](Expr run, const Site &site) {
+      b.store(greatest(b, site.sizes), kernel.output, to.endOf(run), site.guards);
+    });
+    forTasks(to.tasks, [&](Expr task, const Site &site) {
+      auto hold = [&](Expr value) { return b.declare(b.index(value, site.sizes)); };
+      Expr run = hold(floorDiv(task, to.segments));
+      Expr skipped = hold((task - run * to.segments) * to.steps);
+      Part left{hold(from.startOf(2 * run)), hold(from.endOf(2 * run))};
+      Part right{hold(from.startOf(2 * run + 1)), hold(from.endOf(2 * run + 1))};
+      Expr taken =
+          bisect(left, right, skipped, from.width, min(to.segments - 1, 1) * (exponent + 1), site);
+      Expr out = hold(to.first + task * to.steps + run);
+
+      Values heads{b.index(left.start + taken, site.sizes),
+                   b.index(min(right.start + skipped - taken, right.end), site.sizes)};
+      b.loop(to.steps, heads, [&](Expr step, ValueRange at) {
+        Expr i = b.declare(at[0]), j = b.declare(at[1]);
+        Value x = load(i, site), y = load(j, site);
+        b.store(arith::MinSIOp::create(b, x, y), kernel.output, out + step, site.guards);
+        return Values{arith::SelectOp::create(b, isLess(x, y), b.index(i + 1, site.sizes), at[0]),
+                      arith::SelectOp::create(b, isLess(y, x), b.index(j + 1, site.sizes), at[1])};
       });
     });
   }
 
+  /// For each row of a tile, the offsets of a run's first element and of its end mark.
+  struct Part {
+    Expr start, end;
+  };
+
   /// How many of the first `skipped` elements of the merged run are from `left`: a bit at a time,
   /// from the one for `width` down.
-  Value bisect(const Run &left, const Run &right, Expr skipped, Expr width, Expr bits) {
-    Values initial{b.index(0, sizes), b.index(width)};
-    return b.loop(bits, initial, [&](Expr, ValueRange carried) {
-      Expr bit = name(carried[1]), tried = name(carried[0]) + bit;
-      Value isLeft =
-          comesFirst(read(left, tried - 1), read(right, skipped - tried, skipped - tried));
-      Value fits = b.where(skipped - tried, isLeft, b.numberLike(0, isLeft));
-      return Values{arith::SelectOp::create(b, fits, b.index(tried, sizes), carried[0]),
+  Expr bisect(Part left, Part right, Expr skipped, Expr width, Expr bits, const Site &site) {
+    Values initial{b.index(0, site.sizes), b.index(width)};
+    return b.declare(b.loop(bits, initial, [&](Expr, ValueRange carried) {
+      Expr bit = b.declare(carried[1]);
+      Value more = b.index(min(b.declare(carried[0]) + bit, skipped), site.sizes);
+      Expr tried = b.declare(more);
+      Value x = load(min(left.start + max(tried - 1, 0), left.end), site);
+      Value y = load(min(right.start + skipped - tried, right.end), site);
+      return Values{arith::SelectOp::create(b, isLess(x, y), more, carried[0]),
                     b.index(floorDiv(bit, 2))};
-    })[0];
+    })[0]);
   }
 
   Kernel &kernel;
   tile::Builder &b;
   SortOp op;
-  Expr length, count, row;
-  tile::Sizes sizes;
-  int64_t segment = 0;
+  /// The elements of a row, and the most of a run that are needed.
+  Expr length, kept;
+  Expr row;
+  int64_t tileRows = 0, segment = 0;
 };
 
 } // namespace

@@ -1,6 +1,7 @@
 // What makes each graph operation well formed.
 
 #include "dialects/graph/Graph.h"
+#include "dialects/graph/Merging.h"
 #include "dialects/symbolic/Syntax.h"
 
 using namespace mlir;
@@ -202,8 +203,9 @@ LogicalResult LeastOp::verify() { return expectKeyRows(*this); }
 LogicalResult SortOp::verify() {
   if (failed(expectKeyRows(*this)))
     return failure();
-  if (getType().getSize(-1) != 2 * getSource().getType().getSize(-1))
-    return emitOpError("needs result rows twice as long as its source's");
+  Expr room = 2 * mergeRoom(getSource().getType().getSize(-1));
+  if (getType().getSize(-1) != room)
+    return emitOpError() << "needs result rows of " << room.str();
   return success();
 }
 

@@ -8,6 +8,7 @@ namespace corbel::runtime::host {
 
 Factory createNonMaxSuppression;
 Factory createNGramCounter;
+Factory createRowRanker;
 Factory createRegexMatcher;
 Factory createFormatter, createParser;
 Factory createConcatenator, createSplitter, createNormalizer;

@@ -17,6 +17,7 @@ Factory *findFunction(std::string_view name) {
       {"non_max_suppression", createNonMaxSuppression},
       {"normalize_strings", createNormalizer},
       {"parse_numbers", createParser},
+      {"rank_rows", createRowRanker},
       {"split_strings", createSplitter},
   });
   for (auto [known, factory] : functions)

@@ -69,6 +69,16 @@ KERNELS = {
     "softmax": lambda: op.Softmax(Input(3, "n")),
     "norm": lambda: op.LayerNormalization(Input("n", 71), weight(71), weight(71)),
     "attention": lambda: attention("n"),
+    "scan": lambda: op.CumSum(Input(3, "n", 5), 1, exclusive=1, reverse=1),
+    "scatter": lambda: op.ScatterElements(
+        Input(3, 9),
+        Input("n", 9, dtype=np.int64, values=integers(-3, 3)),
+        Input("n", 9),
+        reduction="add",
+    ),
+    "non_zero": lambda: op.NonZero(op.Relu(Input(3, "n"))),
+    "least": lambda: op.TopK(Input("n", 71), [3], results=2),
+    "sort": lambda: op.TopK(Input(2, 150), [70], results=2),
 }
 
 

@@ -1,5 +1,6 @@
 // Matrix products.
 
+#include "compiler/import/Experts.h"
 #include "compiler/import/Registry.h"
 
 namespace corbel::importer {
@@ -21,24 +22,26 @@ Tensor gemm(Node &node) {
   return c && beta != 0 ? y + scaled(c, beta).broadcastTo(y.shape()) : y;
 }
 
-/// A sum of products rather than a matmul, so that it reads the chosen matrices where they lie.
-Tensor groupedMatMul(Node &node, Tensor x) {
-  Tensor weights = node.input(1).withRank(3), groups = node.input(2).withRank(2);
-  checkSameType(node.input(0), weights);
-  x = x.conformTo({groups.size(0), weights.size(node.flag("transB") ? 2 : 1)});
-  Tensor terms = take(weights, 0, groups).widen();
-  Tensor y = node.flag("transB") ? (terms * x.unsqueeze({1, 2})).sum(3)
-                                 : (terms * x.unsqueeze({1, 3})).sum(2);
-  y = y.merge(2, 2);
+Tensor matrixProduct(Node &node) {
+  Tensor chosen = matchChosenProduct(node.input(0), node.input(1));
+  return chosen ? chosen : matmul(node.input(0), node.input(1));
+}
+
+Tensor groupedMatMul(Node &node) {
+  Tensor table = node.input(1).withRank(3), groups = node.input(2).withRank(2);
+  table = node.flag("transB") ? table.moveAxis(1, 2) : table;
+  Tensor rows = node.input(0).conformTo({groups.size(0), table.size(1)}).unsqueeze(1);
+  rows = rows.broadcastTo({groups.size(0), groups.size(1), table.size(1)}).merge(0, 2);
+  Tensor y = multiplyByChosen(rows, table, groups.merge(0, 2)).split(0, groups.shape());
   Tensor bias = node.optionalInput(3);
-  return bias ? y + take(bias.conformTo({weights.size(0), y.size(2)}), 0, groups).widen() : y;
+  return bias ? y + take(bias.conformTo({table.size(0), table.size(2)}), 0, groups) : y;
 }
 
 } // namespace
 
 void addProducts(Registry &registry) {
-  registry.addFormula("GroupedMatMul", 29, groupedMatMul);
-  registry.add("MatMul", 1, [](Node &node) { return matmul(node.input(0), node.input(1)); });
+  registry.add("GroupedMatMul", 29, groupedMatMul);
+  registry.add("MatMul", 1, matrixProduct);
   registry.add("Gemm", 1, gemm);
 }
 

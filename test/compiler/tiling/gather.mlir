@@ -7,7 +7,7 @@
 // CHECK: arith.extsi
 // CHECK: %[[OUTSIDE:.*]] = arith.cmpi uge, {{.*}}xi64>
 // CHECK: tile.fault 1 if %[[OUTSIDE]]
-// CHECK-NEXT: %[[SAFE:.*]] = arith.select %[[OUTSIDE]]
+// CHECK: %[[SAFE:.*]] = arith.select %[[OUTSIDE]]
 // CHECK-NEXT: %[[INDEX:.*]] = arith.index_cast %[[SAFE]]
 // CHECK-NEXT: tile.load %arg0[%[[INDEX]] : vector<{{[0-9x]+}}index>] : memref
 func.func @checks(%x: !graph.tensor<[9], f32>, %ids: !ids) -> !graph.tensor<[256], f32>

@@ -213,3 +213,37 @@ func.func @bias_of_another_shape(%x: !graph.tensor<[2, 3], f32>) {
       : <[2, 3], f32>, <[2, 3], f32>, <[2, 3], f32> -> <[2, 3], f32>
   return
 }
+
+// -----
+
+func.func @scan_past_the_last_axis(%x: !graph.tensor<[2], f32>) {
+  // expected-error @+1 {{needs ascending axes below 1}}
+  %0 = graph.scan sum %x axis 1 : <[2], f32>
+  return
+}
+
+// -----
+
+func.func @scatter_with_indices_of_another_shape(%x: !graph.tensor<[2], f32>,
+                                                 %ids: !graph.tensor<[3], i64>) {
+  // expected-error @+1 {{needs signed indices of shape [2]}}
+  %0 = graph.scatter %x into %x[%ids : !graph.tensor<[3], i64>] axes [0] rest []
+      : <[2], f32> -> <[2], f32>
+  return
+}
+
+// -----
+
+func.func @least_floats(%x: !graph.tensor<[4], f32>) {
+  // expected-error @+1 {{needs rows of i64}}
+  %0 = graph.least %x : <[4], f32> -> <[2], f32>
+  return
+}
+
+// -----
+
+func.func @sort_without_room(%x: !graph.tensor<[4], i64>) {
+  // expected-error @+1 {{needs result rows of 34}}
+  %0 = graph.sort %x count <4> : <[4], i64> -> <[4], i64>
+  return
+}

@@ -56,3 +56,23 @@ func.func @anchors(%x: !graph.tensor<[1, n, 4], f32>, %w: !graph.tensor<[4, 4], 
       : <[1, n, 4], f32>, <[1, n, 4], f32>, <[1, n, 4], f32> -> <[1, n, 4], f32>
   return
 }
+
+// CHECK-LABEL: @sequential
+func.func @sequential(%x: !graph.tensor<[n, 4], f32>, %table: !graph.tensor<[9, 4], f32>,
+                      %ids: !graph.tensor<[n, 4], i64>, %keep: !graph.tensor<[n, 4], i1>) {
+  // CHECK: graph.scan sum %arg0 axis 0 period 32 exclusive reverse : <[n, 4], f32>
+  %0 = graph.scan sum %x axis 0 period 32 exclusive reverse : <[n, 4], f32>
+  // CHECK: graph.scan sum %arg0 decay(%0 : !graph.tensor<[n, 4], f32>) axis 1
+  %1 = graph.scan sum %x decay(%0 : !graph.tensor<[n, 4], f32>) axis 1 : <[n, 4], f32>
+  // CHECK: graph.scatter %arg0 into %arg1[%arg2 : {{.*}}] axes [0] mask(%arg3 : {{.*}}) combine max unique rest [i1] : <[n, 4], f32> -> <[9, 4], f32>
+  %2 = graph.scatter %x into %table[%ids : !graph.tensor<[n, 4], i64>] axes [0]
+      mask(%keep : !graph.tensor<[n, 4], i1>) combine max unique rest [i1]
+      : <[n, 4], f32> -> <[9, 4], f32>
+  // CHECK: graph.scatter %arg0 into %arg1[] axes [] rest [2 * i0, i1]
+  %3 = graph.scatter %x into %table[] axes [] rest [2 * i0, i1] : <[n, 4], f32> -> <[9, 4], f32>
+  // CHECK: graph.least %arg2 : <[n, 4], i64> -> <[n, 2], i64>
+  %4 = graph.least %ids : <[n, 4], i64> -> <[n, 2], i64>
+  // CHECK: graph.sort %arg2 count <k> : <[n, 4], i64> -> <[n, 34], i64>
+  %5 = graph.sort %ids count <k> : <[n, 4], i64> -> <[n, 34], i64>
+  return
+}
