@@ -15,6 +15,7 @@ corbel_library(CorbelCompiler
   fusion/Groups.cpp
   layout/GroupNorm.cpp
   layout/PackOperands.cpp
+  layout/Panels.cpp
   layout/Product.cpp
   layout/ReduceThinProducts.cpp
   layout/SinkViews.cpp
@@ -26,12 +27,16 @@ corbel_library(CorbelCompiler
   package/PlanWriter.cpp
   package/ShapeProgram.cpp
   planning/BuildPlan.cpp
+  quantization/Decoding.cpp
+  quantization/KeepQuantized.cpp
+  quantization/RecognizeIntegerProducts.cpp
   tiling/Distributor.cpp
   tiling/Elementwise.cpp
   tiling/Emitter.cpp
   tiling/Kernel.cpp
   tiling/PlainAnchors.cpp
   tiling/TileAttention.cpp
+  tiling/TileDecodedProduct.cpp
   tiling/TileKernels.cpp
   tiling/TilePacked.cpp
   tiling/TilePointwise.cpp

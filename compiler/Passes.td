@@ -5,6 +5,28 @@ include "mlir/Pass/PassBase.td"
 defvar targetOption = Option<"targetName", "target", "std::string", [{"cpu"}], "As for --target">;
 
 //===----------------------------------------------------------------------===//
+// Quantisation
+//===----------------------------------------------------------------------===//
+
+def RecognizeIntegerProducts : Pass<"recognize-integer-products", "::mlir::func::FuncOp"> {
+  let summary = "Multiplies 8-bit codes themselves, and corrects the sums for the zero points";
+  let description = [{
+    Matches a product or a convolution of two operands that are each 8-bit codes less a zero point,
+    in int32 or dequantised, where no parameter varies along the depth. It becomes one of unsigned
+    by signed bytes; the corrections and the scales follow as maps. It runs first, before small
+    weights are folded to floats.
+  }];
+}
+
+def KeepQuantized : Pass<"keep-quantized", "::mlir::func::FuncOp"> {
+  let summary = "Keeps weights as codes where they meet floats";
+  let description = [{
+    Puts a `graph.pack` on the constant codes from which a product's right side or a gather's table
+    is decoded. The decoding is then not folded, but fused into the kernel's loads.
+  }];
+}
+
+//===----------------------------------------------------------------------===//
 // Simplify
 //===----------------------------------------------------------------------===//
 

@@ -19,8 +19,11 @@ void registerDialects(DialectRegistry &registry) {
 }
 
 void addGraphPasses(OpPassManager &passes, bool optimize) {
-  if (optimize)
+  if (optimize) {
+    passes.addNestedPass<func::FuncOp>(createRecognizeIntegerProducts());
+    passes.addNestedPass<func::FuncOp>(createKeepQuantized());
     addSimplifyPasses(passes);
+  }
   passes.addNestedPass<func::FuncOp>(createDecompose({.keepTiled = optimize}));
 }
 

@@ -78,6 +78,15 @@ def feeds_for(model, values):
     }
 
 
+def save(stem, array):
+    """Writes an input as .npy, or as .pb if NumPy has no such type, and returns the file."""
+    if array.dtype.type.__module__ == "numpy":
+        np.save(stem.with_suffix(".npy"), array.astype(str) if array.dtype == object else array)
+        return stem.with_suffix(".npy")
+    onnx.save_tensor(onnx.numpy_helper.from_array(array), stem.with_suffix(".pb"))
+    return stem.with_suffix(".pb")
+
+
 def as_list(values):
     return values if isinstance(values, list) else [values]
 
@@ -95,9 +104,7 @@ class Harness:
         corbel("compile", self.folder / "model.onnx", "-o", self.artifact, *flags)
 
     def run(self, feeds):
-        files = [self.folder / f"{name}.npy" for name in feeds]
-        for file, array in zip(files, feeds.values(), strict=True):
-            np.save(file, array.astype(str) if array.dtype == object else array)
+        files = [save(self.folder / name, array) for name, array in feeds.items()]
         flags = self.configuration.run_flags.split()
         return run_artifact(
             self.artifact, files, *flags, timeout=TIMEOUT_SECONDS, launcher=self.launcher()

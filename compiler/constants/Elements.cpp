@@ -62,9 +62,12 @@ bool isCoded(Type type) { return isMinifloat(type) || isPacked(type); }
 
 double decode(Type type, uint8_t byte) {
   APInt code = APInt(8, byte).trunc(type.getIntOrFloatBitWidth());
-  if (auto real = dyn_cast<FloatType>(type))
-    return APFloat(real.getFloatSemantics(), code).convertToDouble();
-  return code.roundToDouble(!isUnsigned(type));
+  auto real = dyn_cast<FloatType>(type);
+  if (!real)
+    return code.roundToDouble(!isUnsigned(type));
+  // E8M0's NaN has no fraction, and would be converted to infinity.
+  APFloat value(real.getFloatSemantics(), code);
+  return value.isNaN() ? NAN : value.convertToDouble();
 }
 
 /// Truncates to 64 bits, signed or not. Out of their range, where C++ has no answer, it saturates.

@@ -39,6 +39,32 @@ Weights::Weights(Block &block) {
     if (!isCheap && size <= (isa<graph::ViewOp>(op) ? stored : std::max(stored, smallElements)))
       weights.insert(result);
   }
+  findDecoded(block);
+}
+
+void Weights::findDecoded(Block &block) {
+  // For each formula of weights, whether it reads a packed one.
+  DenseMap<Value, bool> formulas;
+  auto isFormula = [&](Value tensor) { return formulas.contains(tensor); };
+  for (Operation &op : block) {
+    if (op.getNumResults() == 1 && contains(op.getResult(0)))
+      formulas[op.getResult(0)] = isa<graph::PackOp>(op);
+    else if (isa<graph::MapOp, graph::ViewOp, graph::SplatOp>(op) &&
+             llvm::all_of(op.getOperands(), isFormula)) {
+      bool readsPack =
+          llvm::any_of(op.getOperands(), [&](Value operand) { return formulas.at(operand); });
+      formulas[op.getResult(0)] = readsPack;
+    }
+  }
+  for (Operation &op : llvm::reverse(block)) {
+    auto map = dyn_cast<graph::MapOp>(op);
+    auto isInDecoding = [&](Operation *user) {
+      return user->getNumResults() == 1 && isDecoded(user->getResult(0));
+    };
+    if (map && isFormula(map) && !contains(map) &&
+        (formulas.at(map) || llvm::any_of(map->getUsers(), isInDecoding)))
+      decoded.insert(map);
+  }
 }
 
 } // namespace corbel

@@ -15,8 +15,13 @@ public:
 
   bool contains(mlir::Value tensor) const { return weights.contains(tensor); }
 
+  /// Whether `tensor` is a map in a formula of constants, one of which is packed. That is how
+  /// quantised weights are read, so the formula is computed wherever it is needed, and not stored.
+  bool isDecoded(mlir::Value tensor) const { return decoded.contains(tensor); }
+
 private:
-  llvm::DenseSet<mlir::Value> weights;
+  void findDecoded(mlir::Block &block);
+  llvm::DenseSet<mlir::Value> weights, decoded;
 };
 
 } // namespace corbel

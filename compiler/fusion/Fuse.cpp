@@ -3,6 +3,7 @@
 #include "compiler/Passes.h"
 #include "compiler/fusion/Calls.h"
 #include "compiler/fusion/Groups.h"
+#include "compiler/simplify/Access.h"
 #include "dialects/tile/Tile.h"
 
 using namespace mlir;
@@ -16,16 +17,28 @@ namespace {
 
 using namespace graph;
 
-StringRef kindOf(const Group &group) {
+/// What sets a quantised product apart.
+StringRef qualifierOf(Operation *anchor, const Group &group) {
+  if (!isa<MatMulOp, ConvOp>(anchor))
+    return "";
+  if (elementTypeOf(anchor->getOperand(0)).isInteger(8))
+    return "int8_";
+  Operation *weights = simplify::Access(anchor->getOperand(1)).tensor.getDefiningOp();
+  return isa_and_nonnull<MapOp>(weights) && llvm::is_contained(group, weights) ? "dequantizing_"
+                                                                               : "";
+}
+
+std::string kindOf(const Group &group) {
   const auto *anchor = llvm::find_if(group, isAnchor);
   if (anchor == group.end()) {
     if (llvm::any_of(group, llvm::IsaPred<GatherOp>))
       return "gather";
     return llvm::any_of(group, llvm::IsaPred<MapOp>) ? "elementwise" : "copy";
   }
+  StringRef kind = (*anchor)->getName().stripDialect();
   if (auto conv = dyn_cast<ConvOp>(*anchor))
-    return conv.isDepthwise() ? "depthwise" : "convolution";
-  return (*anchor)->getName().stripDialect();
+    kind = conv.isDepthwise() ? "depthwise" : "convolution";
+  return (qualifierOf(*anchor, group) + kind).str();
 }
 
 /// Names the group's nodes, but not those of a free operation that it merely shares.

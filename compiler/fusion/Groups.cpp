@@ -101,9 +101,9 @@ public:
       SmallVector<Demand, 2> wanted = demands.lookup(op.getResult(0));
       bool isStored =
           targets.contains(op.getResult(0)) || llvm::any_of(op.getUsers(), needsStoredOperands);
-      bool joins =
-          fuse && (mayRepeat(&op) ? llvm::all_of(wanted, [&](Demand d) { return hasRoom(&op, d); })
-                                  : !isStored && wanted.size() == 1 && canJoin(&op, wanted[0]));
+      bool joins = fuse && (mayRepeat(&op) || weights.isDecoded(op.getResult(0))
+                                ? llvm::all_of(wanted, [&](Demand d) { return hasRoom(&op, d); })
+                                : !isStored && wanted.size() == 1 && canJoin(&op, wanted[0]));
       if (joins)
         for (Demand demand : wanted)
           add(&op, demand);

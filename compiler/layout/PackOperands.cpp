@@ -3,7 +3,9 @@
 #include "compiler/Passes.h"
 #include "compiler/Target.h"
 #include "compiler/constants/Weights.h"
-#include "compiler/layout/Product.h"
+
+#include "compiler/layout/Panels.h"
+#include "compiler/simplify/Access.h"
 #include "dialects/graph/Recurrence.h"
 #include "dialects/graph/Views.h"
 
@@ -22,42 +24,12 @@ Value pack(OpBuilder &b, Value tensor) {
   return PackOp::create(b, tensor.getLoc(), tensor.getType(), tensor);
 }
 
-/// `rhs`, which is [batch, depth..., columns], stored as [batch, panels, depth..., width] and
-/// viewed through `map`.
-Value viewPanels(OpBuilder &b, Location location, Value rhs, int64_t width, ShapeRef shape,
-                 Index map) {
-  Shape padded(shapeOf(rhs));
-  Expr panels = ceilDiv(padded.back(), width);
-  padded.back() = panels * width;
-  rhs = b.createOrFold<PadOp>(location, typeOf(rhs).with(padded), rhs, Index(padded.size(), 0),
-                              numberOf(elementTypeOf(rhs), 0));
-
-  Shape packed = padded;
-  packed.back() = width;
-  packed.insert(packed.begin() + 1, panels);
-  Index from = identityMap(packed);
-  from.back() += from[1] * width;
-  from.erase(from.begin() + 1);
-  Value stored = pack(b, view(b, location, rhs, packed, from));
-
-  map.insert(map.begin() + 1, floorDiv(map.back(), width));
-  map.back() = mod(map.back(), width);
-  return view(b, location, stored, shape, map);
-}
-
-/// The right operand, stored in panels and viewed as it was.
-Value packPanels(OpBuilder &b, const Product &product, int64_t width) {
-  ShapeRef shape = shapeOf(product.op->getOperand(1));
-  return viewPanels(b, product.op->getLoc(), product.rhs(b), width, shape,
-                    product.positionInRhs(identityMap(shape)));
-}
-
 /// Packs every matrix that a product may choose.
 void packTable(GatherOp chosen, int64_t width) {
   OpBuilder b(chosen);
   Value table = chosen.getSource();
   chosen.getSourceMutable().set(
-      viewPanels(b, chosen.getLoc(), table, width, shapeOf(table), identityMap(shapeOf(table))));
+      viewPanels(b, chosen.getLoc(), table, {width}, shapeOf(table), identityMap(shapeOf(table))));
 }
 
 /// Packs the matrices by which every step multiplies, outside the recurrence.
@@ -79,11 +51,35 @@ void packRecurrence(RecurOp op, int64_t width) {
     Value matrices = view(outside, op.getLoc(), op.getOperand(source.getArgNumber()), shape,
                           applyMap(rhs.getMap(), firstStep));
     op.getInputsMutable().append(
-        viewPanels(outside, op.getLoc(), matrices, width, shape, identityMap(shape)));
+        viewPanels(outside, op.getLoc(), matrices, {width}, shape, identityMap(shape)));
     Value packed = body.addArgument(matrices.getType(), op.getLoc());
     matmul.getRhsMutable().set(broadcastAlong(inside, op.getLoc(), packed, shapeOf(rhs), 0));
   }
   eraseUnusedInputs(op);
+}
+
+/// `x` with zeros after each of `runs` runs along `axis`, up to a multiple of `group`.
+Value padRuns(OpBuilder &b, Value x, int64_t axis, int64_t runs, int64_t group) {
+  Shape shape(shapeOf(x)), split(shape);
+  split[axis] = floorDiv(shape[axis], runs);
+  split.insert(split.begin() + axis, runs);
+  x = reshape(b, x.getLoc(), x, split);
+  split[axis + 1] = ceilDiv(split[axis + 1], group) * group;
+  shape[axis] = runs * split[axis + 1];
+  x = PadOp::create(b, x.getLoc(), typeOf(x).with(split), x, Index(split.size(), 0),
+                    numberOf(elementTypeOf(x), 0));
+  return reshape(b, x.getLoc(), x, shape);
+}
+
+/// Lengthens the innermost depth to whole groups, which an instruction multiplies at once.
+void padDepth(OpBuilder &b, Product &product, int64_t group) {
+  if (mod(product.depth.back(), group) == 0)
+    return;
+  Value lhs = product.op->getOperand(0), rhs = product.op->getOperand(1);
+  auto conv = dyn_cast<ConvOp>(product.op);
+  lhs = pack(b, padRuns(b, lhs, rankOf(lhs) - 1, conv ? int64_t(conv.getGroups()) : 1, group));
+  product.op->setOperands({lhs, padRuns(b, rhs, rankOf(rhs) - 2, 1, group)});
+  product = *Product::match(product.op);
 }
 
 /// Whether to copy a right side that is known only at run time into panels. Read in place, a
@@ -125,11 +121,17 @@ struct PackOperands : impl::PackOperandsBase<PackOperands> {
           packTable(chosen, target->schedule(product->workload()).columns);
         continue;
       }
+      int64_t group = target->schedule(product->workload()).depthGroup;
+      padDepth(b, *product, group);
+      int64_t width = target->schedule(product->workload()).columns;
       Value lhs = op.getOperand(0), rhs = op.getOperand(1);
-      if (!weights.contains(lhs) && !innerStride(lhs))
+      if (!weights.contains(lhs) && (group > 1 ? innerStride(lhs) != 1 : !innerStride(lhs)))
         op.setOperand(0, pack(b, lhs));
-      if (weights.contains(rhs) || (target->style().hasCaches && repaysPacking(*product)))
-        op.setOperand(1, packPanels(b, *product, target->schedule(product->workload()).columns));
+      if (weights.isDecoded(simplify::Access(rhs).tensor))
+        op.setOperand(1, packDecodedPanels(b, *product, width));
+      else if (weights.contains(rhs) || group > 1 ||
+               (target->style().hasCaches && repaysPacking(*product)))
+        op.setOperand(1, packPanels(b, *product, rhs, {width, group}));
     }
   }
 };

@@ -61,9 +61,15 @@ std::optional<Product> Product::match(Operation *op) {
 }
 
 Workload Product::workload() const {
-  return {
-      Workload::Kind::Product, computedType(elementTypeOf(op->getResult(0))), batch, rows, columns,
-      product(depth)};
+  return {.kind = Workload::Kind::Product,
+          .element = computedType(elementTypeOf(op->getResult(0))),
+          .batch = batch,
+          .rows = rows,
+          .columns = columns,
+          .depth = product(depth),
+          .multipliesBytes = elementTypeOf(op->getOperand(0)).isUnsignedInteger(8) &&
+                             elementTypeOf(op->getOperand(1)).isSignlessInteger(8) &&
+                             elementTypeOf(op->getResult(0)).isInteger(32)};
 }
 
 Workload workloadOf(RecurOp op) {
@@ -95,16 +101,16 @@ Value Product::lhs(OpBuilder &builder) const {
   return view(builder, op->getLoc(), paddedInput(builder, conv), shape, map);
 }
 
-Value Product::rhs(OpBuilder &builder) const {
+Value Product::asRhs(OpBuilder &builder, Value tensor) const {
   Shape shape{batch};
   llvm::append_range(shape, depth);
   shape.push_back(columns);
   if (isa<MatMulOp>(op))
-    return reshape(builder, op->getLoc(), op->getOperand(1), shape);
+    return reshape(builder, op->getLoc(), tensor, shape);
 
   Index index = identityMap(shape), map(llvm::drop_begin(index));
   map.back() += index.front() * columns;
-  return view(builder, op->getLoc(), op->getOperand(1), shape, map);
+  return view(builder, op->getLoc(), tensor, shape, map);
 }
 
 GatherOp Product::chosenMatrices() const {

@@ -20,7 +20,9 @@ public:
   /// if the convolution has padding.
   mlir::Value lhs(mlir::OpBuilder &builder) const;
   /// Builds the right operand as [batch, depth..., columns].
-  mlir::Value rhs(mlir::OpBuilder &builder) const;
+  mlir::Value rhs(mlir::OpBuilder &builder) const { return asRhs(builder, op->getOperand(1)); }
+  /// The same view of another tensor of that operand's shape.
+  mlir::Value asRhs(mlir::OpBuilder &builder, mlir::Value tensor) const;
 
   /// The right operand, if it is a whole matrix from a table for each of the batch. The kernel
   /// reads those where they lie.

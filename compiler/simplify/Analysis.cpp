@@ -15,7 +15,7 @@ ValueSet findConstants(Operation *root) {
   ValueSet constants;
   root->walk([&](Operation *op) {
     auto isKnown = [&](Value operand) { return constants.contains(operand); };
-    if (llvm::all_of(op->getOperands(), isKnown) && isEvaluable(op))
+    if (llvm::all_of(op->getOperands(), isKnown) && isEvaluable(op) && !isa<PackOp>(op))
       constants.insert(op->getResult(0));
   });
   return constants;

@@ -272,8 +272,12 @@ Value Distributor::computePiece(Operation *op, Cell cell) {
         Resolved at =
             resolve(load.getIndices(), withOffset(load.getOffset(), load.getConditions()), cell);
         Index open = tile::simplifyConditions(IndexRef(at.list).drop_front());
-        return b.load(buffers.lookup(load.getBuffer()), at.list[0], open,
-                      sizesFor(at, withOffset(at.list[0], open)));
+        Sizes sizes = sizesFor(at, withOffset(at.list[0], open));
+        // A piece that runs down and then across may be contiguous once its digits are joined.
+        Expr offset = at.list[0], lane = Expr::lane(columnAxis, sizes.empty() ? 1 : sizes[0]);
+        if (offset.dependsOn(lane) && !offset.strideAlong(lane))
+          offset = recombine(offset);
+        return b.load(buffers.lookup(load.getBuffer()), offset, open, sizes);
       })
       .Default([&](Operation *) { return computeElementwise(op, cell); });
 }

@@ -218,7 +218,7 @@ Value toStored(tile::Builder &b, Value tile, Type element) {
 Value emitNumber(tile::Builder &b, TypedAttr value, const tile::Sizes &sizes) {
   Type type = computedType(value.getType());
   if (auto number = dyn_cast<FloatAttr>(value))
-    return b.number(number.getValueAsDouble(), type, sizes);
+    return b.number(number.getValue().isNaN() ? NAN : number.getValueAsDouble(), type, sizes);
   APSInt number(cast<IntegerAttr>(value).getValue(), isUnsigned(value.getType()));
   return b.constant(IntegerAttr::get(type, number.extOrTrunc(type.getIntOrFloatBitWidth())), sizes);
 }

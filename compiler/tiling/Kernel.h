@@ -106,6 +106,8 @@ void tileScatter(Kernel &kernel);
 void tileLeast(Kernel &kernel);
 void tileSort(Kernel &kernel);
 void tileProduct(Kernel &kernel);
+/// A matrix product whose right side is a formula of quantised weights.
+void tileDecodedProduct(Kernel &kernel);
 void tileAttention(Kernel &kernel);
 void tileRecurrence(Kernel &kernel, bool plain);
 

@@ -88,8 +88,8 @@ public:
     return fold(Combiner::Sum, shapeOf(op.getLhs()).back(), [&](Expr k, Value sum) {
       Index left(index), right(index.take_back(rankOf(op.getRhs())));
       left.back() = right[right.size() - 2] = k;
-      Value x = read(op.getLhs(), left);
-      return b.multiplyAdd(x, read(op.getRhs(), right), sum);
+      Value x = factor(op.getLhs(), left);
+      return b.multiplyAdd(x, factor(op.getRhs(), right), sum);
     });
   }
 
@@ -123,8 +123,8 @@ public:
         llvm::append_range(pixel, positions);
         pixel.push_back(group * channels + channel);
         tap.append({channel, index.back()});
-        Value x = b.where(inside, read(op.getInput(), pixel, inside), zero);
-        return b.multiplyAdd(x, read(op.getFilter(), tap), sum);
+        Value x = b.where(inside, factor(op.getInput(), pixel, inside), zero);
+        return b.multiplyAdd(x, factor(op.getFilter(), tap), sum);
       });
     };
     return Taps(b, slides, body).visit(zero);
@@ -141,6 +141,12 @@ private:
 
   Value read(Value tensor, IndexRef at, IndexRef inside = {}) {
     return emitter.nested().emit(tensor, at, site.guardedBy(inside));
+  }
+
+  /// An operand of a product, which may be narrower than the result.
+  Value factor(Value tensor, IndexRef at, IndexRef inside = {}) {
+    Value x = read(tensor, at, inside);
+    return elementTypeOf(tensor) == element ? x : emitCast(b, x, elementTypeOf(tensor), element);
   }
 
   Value fold(Combiner combiner, Expr count, function_ref<Value(Expr, Value)> step) {

@@ -2,6 +2,7 @@
 
 #include "compiler/Passes.h"
 #include "compiler/layout/Product.h"
+#include "compiler/simplify/Access.h"
 #include "compiler/tiling/Elementwise.h"
 #include "compiler/tiling/Kernel.h"
 
@@ -66,6 +67,11 @@ DictionaryAttr describe(Builder &b, const Schedule &s) {
   return fields.getDictionary(b.getContext());
 }
 
+bool decodesWeights(Operation *anchor) {
+  return isa_and_nonnull<MatMulOp>(anchor) &&
+         simplify::Access(anchor->getOperand(1)).tensor.getDefiningOp<MapOp>();
+}
+
 void emitBody(Kernel &kernel, bool plain) {
   Operation *anchor = kernel.anchor;
   if (isPacked(elementTypeOf(kernel.core)))
@@ -85,6 +91,8 @@ void emitBody(Kernel &kernel, bool plain) {
   else if (isa_and_nonnull<SoftmaxOp, NormalizeOp>(anchor) ||
            (!plain && isa_and_nonnull<ReduceOp>(anchor)))
     tileSweeps(kernel);
+  else if (!plain && kernel.style.hasCaches && decodesWeights(anchor))
+    tileDecodedProduct(kernel);
   else if (!plain && anchor && Product::match(anchor))
     tileProduct(kernel);
   else

@@ -7,6 +7,7 @@
 // the next block's are prefetched.
 
 #include "compiler/layout/Product.h"
+#include "compiler/tiling/Elementwise.h"
 #include "compiler/tiling/Kernel.h"
 
 using namespace mlir;
@@ -142,6 +143,9 @@ private:
   /// A tile of an operand, with zeros past the end of the depth.
   Value operand(Value tensor, IndexRef index, const Site &site, const Span &step) {
     Value tile = kernel.emitter().emit(tensor, index, site);
+    if (getElementTypeOrSelf(tile) != kernel.element &&
+        (s.depthGroup == 1 || step.size % s.depthGroup != 0))
+      tile = emitCast(b, tile, graph::elementTypeOf(tensor), kernel.element);
     return step.guards.empty() ? tile : b.where(step.guards, tile, b.numberLike(0, tile));
   }
 

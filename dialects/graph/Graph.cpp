@@ -174,7 +174,9 @@ void ReduceOp::build(OpBuilder &builder, OperationState &state, Combiner combine
 void MatMulOp::build(OpBuilder &builder, OperationState &state, Value lhs, Value rhs) {
   Shape shape(shapeOf(lhs));
   shape.back() = shapeOf(rhs).back();
-  build(builder, state, typeOf(lhs).with(shape), lhs, rhs);
+  Type element =
+      elementTypeOf(lhs) == elementTypeOf(rhs) ? elementTypeOf(lhs) : builder.getI32Type();
+  build(builder, state, TensorType::get(shape, element), lhs, rhs);
 }
 
 RankedTensorType attributeTypeOf(TensorType constant) {

@@ -20,6 +20,18 @@ LogicalResult expectElementType(Operation *op, Type type) {
   return expectType(op, "a result", op->getResult(0), typeOf(op->getResult(0)).with(type));
 }
 
+/// A product's operands have its element type, or are narrower integers.
+LogicalResult expectFactors(Operation *op) {
+  Type result = elementTypeOf(op->getResult(0));
+  for (Value operand : op->getOperands()) {
+    Type type = elementTypeOf(operand);
+    bool widens = type.isInteger() && result.isInteger() && storedBits(type) < storedBits(result);
+    if (!widens && failed(expectElementType(op, type)))
+      return failure();
+  }
+  return success();
+}
+
 LogicalResult expectEntries(Operation *op, int64_t count, std::initializer_list<size_t> sizes) {
   if (llvm::all_of(sizes, [&](size_t size) { return int64_t(size) == count; }))
     return success();
@@ -225,8 +237,9 @@ LogicalResult MatMulOp::verify() {
   ShapeRef batch = lhs.getShape().drop_back(2);
   Shape right = withLast(rhs.getRank() == 2 ? ShapeRef() : batch, lhs.getSize(-1), rhs.getSize(-1));
   Shape result = withLast(batch, lhs.getSize(-2), rhs.getSize(-1));
-  return failure(failed(expectType(*this, "a right operand", getRhs(), lhs.with(right))) ||
-                 failed(expectType(*this, "a result", getResult(), lhs.with(result))));
+  return failure(failed(expectType(*this, "a right operand", getRhs(), rhs.with(right))) ||
+                 failed(expectType(*this, "a result", getResult(), getType().with(result))) ||
+                 failed(expectFactors(*this)));
 }
 
 LogicalResult ConvOp::verify() {
@@ -244,8 +257,7 @@ LogicalResult ConvOp::verify() {
       failed(expectEntries(*this, input.getRank() - 2,
                            {getStrides().size(), getDilations().size(), getLow().size()})) ||
       failed(expectPositive(*this, {getStrides(), getDilations()})) ||
-      failed(expectElementType(*this, input.getElementType())) ||
-      failed(expectElementType(*this, filter.getElementType())));
+      failed(expectFactors(*this)));
 }
 
 LogicalResult SoftmaxOp::verify() {

@@ -162,6 +162,8 @@ LogicalResult StoreOp::verify() { return verifyAccess(*this, getValue().getType(
 LogicalResult DotOp::verify() {
   VectorType result = getType();
   Type element = result.getElementType();
+  if (element.isInteger(32) && getLhs().getType().getElementType().isInteger(8))
+    element = getLhs().getType().getElementType();
   int64_t depth = getLhs().getType().getDimSize(columnAxis);
   if (getLhs().getType() != VectorType::get({result.getDimSize(rowAxis), depth}, element) ||
       getRhs().getType() != VectorType::get({depth, result.getDimSize(columnAxis)}, element))

@@ -4,6 +4,7 @@ find_library(CORBEL_LLD_ELF lldELF REQUIRED HINTS ${LLVM_LIBRARY_DIR})
 find_library(CORBEL_LLD_COMMON lldCommon REQUIRED HINTS ${LLVM_LIBRARY_DIR})
 
 corbel_library(CorbelCPU
+  ByteProducts.cpp
   CPUTarget.cpp
   ConvertToLLVM.cpp
   CostModel.cpp

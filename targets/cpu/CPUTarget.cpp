@@ -3,6 +3,7 @@
 #include "targets/cpu/CPUTarget.h"
 
 #include "compiler/Passes.h"
+#include "dialects/tile/Tile.h"
 #include "targets/cpu/MachineCode.h"
 #include "targets/cpu/Passes.h"
 
@@ -34,6 +35,8 @@ public:
     registerBuiltinDialectTranslation(*context);
     registerLLVMDialectTranslation(*context);
 
+    Machine machine = instructionsFor(kernels);
+
     // A module for each kernel, so that they compile independently. Linking needs at least one.
     auto b = OpBuilder::atBlockEnd(kernels.getBody());
     SmallVector<ModuleOp> modules;
@@ -45,13 +48,13 @@ public:
       modules.push_back(ModuleOp::create(b, kernels.getLoc()));
 
     PassManager passes(context);
-    addLoweringPasses(passes.nest<ModuleOp>());
+    addLoweringPasses(passes.nest<ModuleOp>(), machine);
     if (failed(passes.run(kernels)))
       return llvm::createStringError("internal error: a kernel could not be lowered");
 
     std::vector<std::string> objects(modules.size()), errors(modules.size());
     parallelFor(context, 0, modules.size(), [&](size_t i) {
-      if (llvm::Error error = compileModule(modules[i], instructions, form).moveInto(objects[i]))
+      if (llvm::Error error = compileModule(modules[i], machine, form).moveInto(objects[i]))
         errors[i] = llvm::toString(std::move(error));
       kernelDone();
     });
@@ -60,18 +63,36 @@ public:
         return llvm::createStringError(error);
     if (form != CodeForm::Loadable)
       return Code{llvm::join(objects, "\n")};
-    Code code{.features = instructions.features};
+    Code code{.features = machine.features};
     if (llvm::Error error = linkSharedObject(objects).moveInto(code.bytes))
       return error;
     return code;
   }
 
 private:
-  void addLoweringPasses(OpPassManager &passes) const {
-    passes.addNestedPass<func::FuncOp>(createUnrollTiles({.lanes = tilings.vectorBytes / 4}));
+  /// LLVM may find a use for an extension in any code, so only what is sure to gain is allowed one.
+  Machine instructionsFor(ModuleOp kernels) const {
+    Machine machine = instructions;
+    auto multipliesBytes = [](tile::DotOp dot) {
+      return getElementTypeOrSelf(dot.getRhs()) != getElementTypeOrSelf(dot.getResult())
+                 ? WalkResult::interrupt()
+                 : WalkResult::advance();
+    };
+    if (machine.vectorBytes < tilings.vectorBytes ||
+        !kernels.walk(multipliesBytes).wasInterrupted())
+      machine.vnni = {};
+    if (!machine.vnni.empty())
+      machine.features.push_back(machine.vnni.str());
+    return machine;
+  }
+
+  void addLoweringPasses(OpPassManager &passes, const Machine &machine) const {
+    passes.addNestedPass<func::FuncOp>(createUnrollTiles({.lanes = tilings.vectorBytes / 4,
+                                                          .registerLanes = machine.vectorBytes / 4,
+                                                          .hasVNNI = !machine.vnni.empty()}));
     passes.addPass(createCSEPass());
     passes.addPass(createExpandMath(
-        {.expandRounding = !instructions.has("sse4.1"), .expandF16 = !instructions.has("f16c")}));
+        {.expandRounding = !machine.has("sse4.1"), .expandF16 = !machine.has("f16c")}));
     passes.addPass(createLowerAccesses());
     passes.addPass(createCSEPass());
     passes.addPass(createConvertToLLVM());
@@ -95,7 +116,7 @@ llvm::Expected<std::unique_ptr<Target>> create(StringRef name, const TargetOptio
 } // namespace
 
 void registerTarget() {
-  registerTargetFamily({"cpu, x86-64, x86-64-v2, x86-64-v3, x86-64-v4", create});
+  registerTargetFamily({"cpu, x86-64, x86-64-v2, x86-64-v3[+vnni], x86-64-v4[+vnni]", create});
   registerCPUPasses();
 }
 

@@ -3,6 +3,7 @@
 #include "targets/cpu/Machine.h"
 
 #include "dialects/graph/Graph.h"
+#include "targets/cpu/ByteProducts.h"
 
 using namespace llvm;
 
@@ -120,7 +121,7 @@ private:
   /// The tile of accumulators that takes the fewest cycles over `height` × `width` results.
   Schedule registerTile(int64_t height, int64_t width) const {
     // Beside the accumulators and the right side's vectors: a broadcast, and without FMA a product.
-    int64_t spare = machine.has("fma") ? 1 : 2;
+    int64_t spare = machine.has("fma") && !work.multipliesBytes ? 1 : 2;
     Schedule best;
     double fewest = HUGE_VAL;
     for (int64_t count = 1;
@@ -143,16 +144,18 @@ private:
 
   Schedule product() const {
     Schedule s = registerTile(rows, columns);
+    if (work.multipliesBytes)
+      s.depth = s.depthGroup = ByteProducts::group;
+    int64_t lineBytes = depth * (work.multipliesBytes ? 1 : elementBytes);
     // A block of weights and the prefetched next one share the cache with the rows that stream by.
     int64_t panels = divideUp(columns, s.columns);
-    int64_t fitting =
-        std::max<int64_t>(machine.cacheBytes / 4 / (depth * s.columns * elementBytes), 1);
+    int64_t fitting = std::max<int64_t>(machine.cacheBytes / 4 / (s.columns * lineBytes), 1);
     // With few rows, threads have only the columns to share.
     constexpr int64_t fewestItems = 16;
     int64_t blocks = std::max(divideUp(panels, fitting),
                               divideUp(fewestItems, divideUp(rows, s.rows) * estimate(work.batch)));
     s.blockColumns = divideUp(panels, blocks);
-    int64_t band = std::max<int64_t>(bandBytes / (s.rows * depth * elementBytes), 1);
+    int64_t band = std::max<int64_t>(bandBytes / (s.rows * lineBytes), 1);
     if (blocks > 1 && isLessEqual(work.rows, band * s.rows) != Answer::Yes)
       s.bandRows = band;
     return s;

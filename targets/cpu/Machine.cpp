@@ -30,20 +30,35 @@ static const std::vector<Machine> &machines() {
     // Each level includes those below it.
     for (size_t i = 1; i < list.size(); ++i)
       append_range(list[i].features, list[i - 1].features);
+    auto addVNNI = [&](size_t level, StringRef name, StringRef feature) {
+      Machine extended = list[level];
+      extended.name = name;
+      extended.vnni = feature;
+      list.insert(list.begin() + level + 1, extended);
+    };
+    addVNNI(3, "x86-64-v4+vnni", "avx512vnni");
+    addVNNI(2, "x86-64-v3+vnni", "avxvnni");
     return list;
   }();
   return levels;
 }
 
+/// It goes by its level's name, which is all that most models' code needs.
+static Machine describeHost() {
+  StringMap<bool> features = sys::getHostCPUFeatures();
+  auto isPresent = [&](StringRef feature) { return feature.empty() || features.lookup(feature); };
+  Machine best = *find_if(reverse(machines()), [&](const Machine &machine) {
+    return all_of(machine.features, isPresent) && isPresent(machine.vnni);
+  });
+  best.name = best.level();
+  return best;
+}
+
 const Machine *findMachine(StringRef name) {
-  StringMap<bool> host = sys::getHostCPUFeatures();
-  for (const Machine &machine : reverse(machines())) {
-    bool runsHere =
-        all_of(machine.features, [&](StringRef feature) { return host.lookup(feature); });
-    if (name == machine.name || (name == "cpu" && runsHere))
-      return &machine;
-  }
-  return nullptr;
+  static const Machine host = describeHost();
+  const auto found =
+      find_if(machines(), [&](const Machine &machine) { return machine.name == name; });
+  return name == "cpu" ? &host : found != machines().end() ? &*found : nullptr;
 }
 
 } // namespace corbel::cpu

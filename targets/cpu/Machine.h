@@ -9,7 +9,7 @@
 namespace corbel::cpu {
 
 struct Machine {
-  /// LLVM's name for the instruction set, and the --target that selects it.
+  /// The --target that selects it: LLVM's name for a level, and perhaps "+vnni".
   llvm::StringRef name;
   int64_t vectorBytes;
   int64_t vectorRegisters;
@@ -17,6 +17,10 @@ struct Machine {
   int64_t cacheBytes;
   /// Beyond the baseline, in LLVM's spelling.
   std::vector<std::string> features;
+  /// The extension that has vpdpbusd, if it may be used. Only code that does use it requires it.
+  llvm::StringRef vnni;
+
+  llvm::StringRef level() const { return name.split('+').first; }
 
   bool has(llvm::StringRef feature) const { return llvm::is_contained(features, feature); }
   TilingStyle style() const { return {.edgeBytes = vectorBytes, .hasCaches = true}; }

@@ -41,7 +41,9 @@ std::unique_ptr<TargetMachine> createTargetMachine(const Machine &machine) {
   std::string unused;
   return std::unique_ptr<TargetMachine>(
       TargetRegistry::lookupTarget(triple, unused)
-          ->createTargetMachine(triple, machine.name, "", llvm::TargetOptions(), Reloc::PIC_));
+          ->createTargetMachine(triple, machine.level(),
+                                machine.vnni.empty() ? "" : "+" + machine.vnni.str(),
+                                llvm::TargetOptions(), Reloc::PIC_));
 }
 
 void optimise(Module &module, TargetMachine &target) {

@@ -5,10 +5,15 @@ include "mlir/Pass/PassBase.td"
 def UnrollTiles : Pass<"cpu-unroll-tiles", "::mlir::func::FuncOp"> {
   let summary = "Splits tiles into vectors of register width";
   let description = [{
-    A dot becomes multiply-adds of a broadcast scalar with a vector. A load that is contiguous down
-    the rows becomes vector loads and shuffles.
+    A dot becomes multiply-adds of a broadcast scalar with a vector, or of four broadcast bytes with
+    a vector of such groups. A load that is contiguous down the rows becomes vector loads and shuffles.
   }];
-  let options = [Option<"lanes", "lanes", "int64_t", "8", "Elements in a vector">];
+  let options = [
+    Option<"lanes", "lanes", "int64_t", "8", "Elements in a vector">,
+    Option<"registerLanes", "register-lanes", "int64_t", "8", "Those that an instruction can take">,
+    Option<"hasVNNI", "vnni", "bool", "false", "Multiply bytes with vpdpbusd">
+  ];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
 }
 
 def LowerAccesses : Pass<"cpu-lower-accesses", "::mlir::ModuleOp"> {

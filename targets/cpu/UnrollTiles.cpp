@@ -1,8 +1,10 @@
 // Distribution for a CPU, whose one thread holds a whole tile in registers.
 
 #include "compiler/tiling/Distributor.h"
+#include "targets/cpu/ByteProducts.h"
 #include "targets/cpu/Passes.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -20,7 +22,8 @@ using tile::Values;
 
 class Unroller : public Distributor {
 public:
-  using Distributor::Distributor;
+  Unroller(func::FuncOp kernel, int64_t lanes, int64_t registerLanes, bool hasVNNI)
+      : Distributor(kernel, lanes), bytes(b, registerLanes, hasVNNI) {}
 
 private:
   /// Outer products, in the order that needs the fewest registers.
@@ -29,14 +32,36 @@ private:
     Values sums;
     for (Cell cell : cells)
       sums.push_back(wholePiece(op.getAccumulator(), cell));
-    for (int64_t k = 0; k < op.getRhs().getType().getDimSize(rowAxis); ++k)
-      for (auto [cell, sum] : llvm::zip(cells, sums)) {
-        Value right = wholePiece(op.getRhs(), {k, cell.column});
-        sum =
-            b.multiplyAdd(b.broadcast(piece(op.getLhs(), {cell.row, k}), cell.sizes()), right, sum);
-      }
+    int64_t depth = op.getRhs().getType().getDimSize(rowAxis);
+    if (op.getRhs().getType().getElementType() != op.getType().getElementType())
+      for (int64_t k = 0; k < depth; k += ByteProducts::group)
+        addByteProducts(op, k, cells, sums);
+    else
+      for (int64_t k = 0; k < depth; ++k)
+        addProducts(op, k, cells, sums);
     for (auto [cell, sum] : llvm::zip(cells, sums))
       define(op, cell, sum);
+  }
+
+  void addProducts(tile::DotOp op, int64_t k, ArrayRef<Cell> cells, Values &sums) {
+    for (auto [cell, sum] : llvm::zip(cells, sums)) {
+      Value right = wholePiece(op.getRhs(), {k, cell.column});
+      sum = b.multiplyAdd(b.broadcast(piece(op.getLhs(), {cell.row, k}), cell.sizes()), right, sum);
+    }
+  }
+
+  /// A piece of the right side runs down a group and then across, as its panel is stored.
+  void addByteProducts(tile::DotOp op, int64_t k, ArrayRef<Cell> cells, Values &sums) {
+    constexpr int64_t group = ByteProducts::group;
+    Expr lane = Expr::lane(columnAxis, widthOf(op)),
+         byte = Expr::lane(columnAxis, group * widthOf(op));
+    for (int64_t pass : llvm::seq(bytes.passes()))
+      for (auto [cell, sum] : llvm::zip(cells, sums)) {
+        Value right = wholePiece(
+            op.getRhs(), {k + mod(byte, group), cell.column - lane + floorDiv(byte, group)});
+        Value left = wholePiece(op.getLhs(), {cell.row, k + Expr::lane(columnAxis, group)});
+        sum = bytes.accumulate(pass, left, right, sum);
+      }
   }
 
   /// Loads squares of a transposed tile down their columns, and turns them in registers.
@@ -74,11 +99,13 @@ private:
         }
     }
   }
+
+  ByteProducts bytes;
 };
 
 struct UnrollTiles : impl::UnrollTilesBase<UnrollTiles> {
   using Base::Base;
-  void runOnOperation() override { Unroller(getOperation(), lanes).run(); }
+  void runOnOperation() override { Unroller(getOperation(), lanes, registerLanes, hasVNNI).run(); }
 };
 
 } // namespace

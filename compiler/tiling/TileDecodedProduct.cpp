@@ -1,0 +1,137 @@
+// Tiles a product whose weights are decoded as they are read, for a target with no place to stage a
+// dot's operands. A work item is a band of rows against one panel.
+//
+// A few rows, as when a model generates text, each decode the panel in registers: memory holds only
+// the codes, and sets the pace. More rows decode a chunk of the depth into scratch, and share it.
+
+#include "compiler/layout/Product.h"
+#include "compiler/tiling/Kernel.h"
+
+using namespace mlir;
+
+namespace corbel {
+namespace {
+
+using tile::columnAxis;
+using tile::rowAxis;
+
+/// Decoding an element costs about as much as three rows' use of it does.
+constexpr int64_t maxDirectRows = 3;
+/// So this many tiles of rows make it a small part of the work.
+constexpr int64_t bandTiles = 24;
+/// The shortest block that shares a scale, which is then loaded once for all of a step.
+constexpr int64_t directStep = 16;
+/// A decoded chunk should stay in the first cache.
+constexpr int64_t chunkElements = 8192;
+
+class DecodedProductTiling {
+public:
+  DecodedProductTiling(Kernel &kernel, Product matched)
+      : kernel(kernel), b(kernel.b), product(std::move(matched)),
+        s(kernel.choose(product.workload())), depth(product.depth.back()),
+        bandRows(bandTiles * s.rows), item(b.grid({product.batch, ceilDiv(product.rows, bandRows),
+                                                   ceilDiv(product.columns, s.columns)})),
+        firstRow(item[1] * bandRows), height(min(product.rows - firstRow, bandRows)),
+        columns(columnAxis, item[2] * s.columns, s.columns, product.columns),
+        sums(b.scratch(bandRows * s.columns, kernel.element)) {
+    OpBuilder graph = kernel.graphBuilder();
+    lhs = product.lhs(graph);
+    rhs = product.rhs(graph);
+    if (mod(product.columns, s.columns) == 0)
+      columns.guards.clear();
+  }
+
+  void run() {
+    b.when(maxDirectRows - height, [&] { b.loop(height, [&](Expr row) { multiplyRow(row); }); });
+    b.when(height - 1 - maxDirectRows, [&] { multiplyBand(); });
+    b.barrier();
+    b.loop(height, [&](Expr row) {
+      Span line(rowAxis, row, 1);
+      kernel.finish(load(sums, line),
+                    product.resultIndex(item[0], firstRow + row, columns.position),
+                    siteOf(line, columns));
+    });
+  }
+
+private:
+  void multiplyRow(Expr row) {
+    Span line(rowAxis, row, 1);
+    Value sum = kernel.forDepth(depth, directStep, zeros(line),
+                                [&](const Span &across, const Span &down, Value partial) {
+                                  Value x = inputs(line, 0, across);
+                                  return b.dot(x, decode(0, down), partial);
+                                });
+    store(sum, sums, line);
+  }
+
+  void multiplyBand() {
+    auto forRowTiles = [&](function_ref<void(const Span &)> body) {
+      b.loop(ceilDiv(height, s.rows),
+             [&](Expr tile) { body(Span(rowAxis, tile * s.rows, s.rows)); });
+    };
+    forRowTiles([&](const Span &rows) { store(zeros(rows), sums, rows); });
+
+    int64_t chunk = int64_t(llvm::alignTo(divideUp(chunkElements, s.columns), directStep));
+    Value decoded = b.scratch(chunk * s.columns, kernel.element);
+    b.loop(ceilDiv(depth, chunk), [&](Expr number) {
+      Expr start = number * chunk,
+           length = mod(depth, chunk) == 0 ? chunk : min(depth - start, chunk);
+      kernel.forTiles(rowAxis, length, s.depth, std::nullopt,
+                      [&](const Span &down) { store(decode(start, down), decoded, down); });
+      b.barrier();
+      forRowTiles([&](const Span &rows) {
+        Value sum = kernel.forDepth(length, s.depth, load(sums, rows),
+                                    [&](const Span &across, const Span &down, Value partial) {
+                                      Value x = inputs(rows, start, across);
+                                      return b.dot(x, load(decoded, down), partial);
+                                    });
+        store(sum, sums, rows);
+      });
+      b.barrier();
+    });
+  }
+
+  /// A row past the end repeats the last one, and its sums are never read.
+  Value inputs(const Span &rows, Expr start, const Span &across) {
+    Expr row = min(firstRow + rows.position, product.rows - 1);
+    return kernel.emitter().emit(lhs, {item[0], row, start + across.position},
+                                 {{rows.size, across.size}, {}});
+  }
+
+  Value decode(Expr start, const Span &down) {
+    return kernel.emitter().emit(rhs, {item[0], start + down.position, columns.position},
+                                 siteOf(down, columns));
+  }
+
+  /// Scratch holds rows as wide as the panel.
+  Expr offsetOf(const Span &rows) const {
+    return rows.position * s.columns + Expr::lane(columnAxis, s.columns);
+  }
+  Value load(Value scratch, const Span &rows) {
+    return b.load(scratch, offsetOf(rows), {}, {rows.size, s.columns});
+  }
+  void store(Value tile, Value scratch, const Span &rows) {
+    b.store(tile, scratch, offsetOf(rows));
+  }
+  Value zeros(const Span &rows) { return b.number(0, kernel.element, {rows.size, s.columns}); }
+
+  Kernel &kernel;
+  tile::Builder &b;
+  Product product;
+  Schedule s;
+  Expr depth;
+  int64_t bandRows;
+  /// This work item's batch, band and panel, and the rows and columns that those stand for.
+  Index item;
+  Expr firstRow, height;
+  Span columns;
+  Value sums, lhs, rhs;
+};
+
+} // namespace
+
+void tileDecodedProduct(Kernel &kernel) {
+  DecodedProductTiling(kernel, *Product::match(kernel.anchor)).run();
+}
+
+} // namespace corbel

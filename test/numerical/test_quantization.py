@@ -1,0 +1,237 @@
+"""Quantised products and ONNX Runtime's quantised operators, against ONNX Runtime."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+from devtools.compare import Tolerance
+from devtools.project import corbel
+from graphs import Input, integers, microsoft, op, uniform, weight
+
+ROWS = [0, 1, 3, 7, 150]
+
+
+def codes(dtype, *shape):
+    limits = ml_dtypes.iinfo(dtype)
+    return np.asarray(integers(limits.min, limits.max + 1)(shape)).astype(dtype)
+
+
+def coded_input(dtype, *dims):
+    return Input(*dims, dtype=dtype, values=lambda shape: codes(dtype, *shape))
+
+
+def scales(*shape, dtype=np.float32):
+    return np.asarray(uniform(0.005, 0.02)(shape), dtype)
+
+
+def assert_uses(harness, kind):
+    if "-O0" not in harness.configuration.compile_flags:
+        assert kind in corbel("inspect", harness.artifact)
+
+
+def assert_smaller_than(harness, limit):
+    if "-O0" not in harness.configuration.compile_flags:
+        assert harness.artifact.stat().st_size < limit
+
+
+@pytest.mark.parametrize("left, right", [("uint8", "int8"), ("int8", "uint8")])
+@pytest.mark.parametrize("depth", [70, 128])
+def test_integer_product(harness, left, right, depth):
+    w, w_zero = codes(right, depth, 83), codes(right, 83)
+    a, a_zero = coded_input(left, "m", depth), coded_input(left)
+    harness.check(
+        op.MatMulInteger(a, w, a_zero, w_zero),
+        lambda a, a_zero: (a.astype(np.int32) - a_zero) @ (w.astype(np.int32) - w_zero),
+        m=ROWS,
+    )
+    assert_uses(harness, "int8_matmul")
+
+
+def test_integer_product_does_not_saturate(check):
+    w = np.tile(np.int8([-128, 127]), [64, 9])
+    a = Input.of(np.full([5, 64], 255), np.uint8)
+    check(op.MatMulInteger(a, w), lambda a: a.astype(np.int32) @ w)
+
+
+def test_integer_product_of_two_inputs(check):
+    a, b = coded_input("int8", 2, "m", "k"), coded_input("int8", 2, "k", "n")
+    check(
+        op.MatMulInteger(a, b, np.int8(3), np.int8(-7)),
+        lambda a, b: (a.astype(np.int32) - 3) @ (b.astype(np.int32) + 7),
+        m=[1, 13, 4],
+        k=[5, 64, 0],
+        n=[70, 1, 3],
+    )
+
+
+@pytest.mark.parametrize(
+    "channels, filters, groups, kind",
+    [
+        (3, 20, 1, "convolution"),
+        (16, 70, 1, "convolution"),
+        (10, 6, 2, "convolution"),
+        (19, 19, 19, "depthwise"),
+    ],
+)
+def test_integer_convolution_pads_with_the_zero_point(harness, channels, filters, groups, kind):
+    x, w = (
+        coded_input("uint8", 2, channels, "h", 9),
+        codes("uint8", filters, channels // groups, 3, 3),
+    )
+    y = op.ConvInteger(
+        x, w, coded_input("uint8"), np.uint8(121), group=groups, pads=[1, 0, 2, 1], strides=[1, 2]
+    )
+    harness.check(y, h=[1, 8])
+    assert_uses(harness, f"int8_{kind}")
+
+
+def test_dequantised_operands_reach_integer_kernels(harness):
+    def real(q, *channels):
+        return op.DequantizeLinear(q, scales(*channels), codes("int8", *channels), axis=0)
+
+    image = op.Conv(
+        real(coded_input("int8", "n", 8, 6, 5)),
+        real(codes("int8", 24, 8, 3, 3), 24),
+        weight(24),
+        pads=[1] * 4,
+    )
+    dense = op.Gemm(
+        real(coded_input("int8", "n", 512)),
+        real(codes("int8", 640, 512), 640),
+        weight(640),
+        transB=1,
+    )
+    harness.check([image, dense], n=[1, 9], tolerance=Tolerance(1e-4, 2e-4))
+    assert_uses(harness, "int8_convolution")
+    assert_uses(harness, "int8_matmul")
+    assert_smaller_than(harness, 1.5 * 640 * 512)
+
+
+def test_scales_along_the_depth_stay_in_the_sum(check):
+    a = op.DequantizeLinear(coded_input("uint8", 5, 80), scales(80), axis=1)
+    check(a @ op.DequantizeLinear(codes("int8", 80, 70), scales(80), axis=0))
+
+
+def test_dynamic_quantisation(harness):
+    w, w_scale, w_zero = codes("int8", 40, 33) // 2, scales(33), np.zeros(33, np.int8)
+    x = Input(2, "m", 40)
+    a, a_scale, a_zero = op.DynamicQuantizeLinear(x, results=3)
+    outputs = [
+        microsoft.DynamicQuantizeMatMul(x, w, w_scale, w_zero, weight(33)),
+        microsoft.MatMulIntegerToFloat(a, w, a_scale, w_scale, a_zero, w_zero, weight(33)),
+    ]
+    harness.check(outputs, m=[1, 11])
+    assert_uses(harness, "int8_matmul")
+
+
+def block_weights(depth, columns, bits, block, zero_points, dtype=np.float32):
+    blocks = -(-depth // block)
+    zero = {
+        None: None,
+        "packed": codes("uint8", columns, -(-blocks * bits // 8)),
+        "float": uniform(0, 2**bits)([columns, blocks]).astype(dtype),
+    }[zero_points]
+    scale = scales(columns, blocks, dtype=dtype) * dtype(4 / 2**bits)
+    attributes = {"K": depth, "N": columns, "bits": bits, "block_size": block}
+    return [codes("uint8", columns, blocks, block * bits // 8), scale, zero], attributes
+
+
+@pytest.mark.parametrize(
+    "depth, bits, block, zero_points",
+    [
+        (256, 4, 32, None),
+        (150, 4, 32, "packed"),
+        (96, 4, 16, "float"),
+        (200, 8, 64, "packed"),
+        (128, 2, 32, "packed"),
+    ],
+)
+def test_block_quantised_product(harness, depth, bits, block, zero_points):
+    operands, attributes = block_weights(depth, 83, bits, block, zero_points)
+    y = microsoft.MatMulNBits(Input("m", depth), *operands, None, weight(83), **attributes)
+    harness.check(y, m=ROWS[1:])
+    assert_uses(harness, "dequantizing_matmul")
+
+
+def test_block_quantised_product_of_halves(check):
+    operands, attributes = block_weights(128, 64, 4, 32, "packed", np.float16)
+    y = microsoft.MatMulNBits(Input(1, 128, dtype=np.float16), *operands, **attributes)
+    check(y, tolerance=Tolerance(2e-3, 2e-3))
+
+
+def test_block_quantised_weights_as_an_input(check):
+    (w, *rest), attributes = block_weights(64, 9, 4, 32, "packed")
+    check(microsoft.MatMulNBits(Input(3, 64), Input.of(w, np.uint8), *rest, **attributes))
+
+
+def test_four_bit_weights_stay_packed(harness):
+    side, block = 1024, 32
+    x, ids = Input("m", side), Input("m", dtype=np.int64, values=integers(-side, side))
+    operands, attributes = block_weights(side, side, 4, block, "packed")
+    dequantised = op.DequantizeLinear(
+        codes("int4", side, side), scales(side // block, side) / 4, axis=0, block_size=block
+    )
+    table = [
+        codes("uint4", side, side),
+        ids,
+        scales(side, side // block),
+        codes("uint4", side, side // block),
+    ]
+    outputs = [
+        microsoft.MatMulNBits(x, *operands, **attributes),
+        x @ dequantised,
+        microsoft.GatherBlockQuantized(*table, block_size=block),
+    ]
+    harness.check(outputs, opset=21, m=[1, 5])
+    # Four bits a weight, one for the scales, and room for the code.
+    assert_smaller_than(harness, 3 * side * side * 6 / 8)
+
+
+@pytest.mark.parametrize("bits", [4, 8])
+def test_gather_from_packed_bytes(check, bits):
+    ids = Input(2, "n", dtype=np.int32, values=integers(-90, 90))
+    table = [codes("uint8", 90, 96 * bits // 8), ids, scales(90, 3)]
+    zero = codes("uint8", 90, -(-3 * bits // 8))
+    check(
+        [
+            microsoft.GatherBlockQuantized(*table, *last, block_size=32, bits=bits)
+            for last in ([], [zero])
+        ],
+        n=[1, 7],
+    )
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+def test_operators_on_codes(check, dtype):
+    def parameters(scale=0.03):
+        return [np.float32(scale * uniform(1, 1.3)([])), dtype(integers(40, 90)([]))]
+
+    a, b = ([coded_input(dtype, 2, 5, 6, "n"), *parameters()] for _ in range(2))
+    matrix = [coded_input(dtype, "n", 30), *parameters()]
+    weights = [codes("int8", 9, 30) // 2, scales(9), np.zeros(9, np.int8)]
+    condition = Input(6, 1, dtype=bool, values=integers(0, 2))
+    pool = {"kernel_shape": [3, 2], "pads": [1, 0, 1, 1]}
+    outputs = [
+        microsoft.QLinearAdd(*a, *b, *parameters(0.05)),
+        microsoft.QLinearMul(*a, *b, *parameters(0.1)),
+        microsoft.QLinearSigmoid(*a, *parameters(0.01)),
+        microsoft.QLinearLeakyRelu(*a, *parameters(), alpha=0.2),
+        microsoft.QLinearSoftmax(
+            *a, np.float32(1 / 256), dtype(np.iinfo(dtype).min), axis=1, opset=13
+        ),
+        microsoft.QLinearAveragePool(*a, *parameters(), **pool),
+        microsoft.QLinearAveragePool(*a, *parameters(), channels_last=1, **pool),
+        microsoft.QLinearGlobalAveragePool(*a, *parameters(), channels_last=1),
+        microsoft.QLinearWhere(condition, *a, *b, *parameters()),
+        microsoft.QLinearConcat(*parameters(), *a, *b, axis=2),
+        microsoft.QGemm(
+            *matrix,
+            *weights,
+            codes("int8", 9).astype(np.int32),
+            *parameters(0.3),
+            transB=1,
+            alpha=0.5,
+        ),
+    ]
+    # The order of roundings is open, so a code may be off by one.
+    check([op.Cast(y, to=1) for y in outputs], n=[1, 17], tolerance=Tolerance(0, 1))
