@@ -119,8 +119,18 @@ private:
     b.setInsertionPointToEnd(kernel.addEntryBlock());
     IRMapping mapping;
     mapping.map(operands, kernel.getArguments());
-    for (Operation *op : group)
+    // A splat waits for its first use, so that layers which share it still get the same kernel.
+    llvm::SmallPtrSet<Operation *, 8> waiting;
+    for (Operation *op : group) {
+      if (op != root && isa<SplatOp>(op)) {
+        waiting.insert(op);
+        continue;
+      }
+      for (Value operand : op->getOperands())
+        if (waiting.erase(operand.getDefiningOp()))
+          b.clone(*operand.getDefiningOp(), mapping);
       b.clone(*op, mapping);
+    }
     if (auto scatter = dyn_cast<ScatterOp>(mapping.lookup(root))) {
       scatter.getTargetMutable().set(kernel.getArgument(0));
       kernel->setAttr(tile::updatesAttribute, b.getUnitAttr());

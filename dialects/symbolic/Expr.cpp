@@ -198,11 +198,15 @@ void Expr::forEachVariable(function_ref<void(const Atom &)> visit) const {
     }
 }
 
+static bool involves(const Atom *atom, Expr variable) {
+  return atom->isVariable() ? atom == variable.asAtom()
+                            : atom->lhs.dependsOn(variable) || atom->rhs.dependsOn(variable);
+}
+
 bool Expr::dependsOn(Expr variable) const {
-  const Atom *wanted = variable.asAtom();
-  bool found = false;
-  forEachVariable([&](const Atom &atom) { found |= &atom == wanted; });
-  return found;
+  return llvm::any_of(terms(), [&](const Term &term) {
+    return llvm::any_of(term.factors, [&](const Atom *atom) { return involves(atom, variable); });
+  });
 }
 
 std::optional<Expr> Expr::strideAlong(Expr variable) const {
@@ -212,34 +216,48 @@ std::optional<Expr> Expr::strideAlong(Expr variable) const {
     bool isFactor = position != term.factors.end();
     if (isFactor)
       term.factors.erase(position);
-    Expr rest = of(term);
-    if (rest.dependsOn(variable))
+    if (llvm::any_of(term.factors, [&](const Atom *atom) { return involves(atom, variable); }))
       return std::nullopt;
     if (isFactor)
-      stride += rest;
+      stride += of(term);
   }
   return stride;
 }
 
 Expr Expr::substitute(function_ref<std::optional<Expr>(const Atom &)> replacement) const {
-  auto substituteAtom = [&](const Atom *atom) {
-    if (atom->isVariable()) {
-      std::optional<Expr> value = replacement(*atom);
-      return value ? *value : of(atom);
+  // A size such as floordiv(height + 1, 2) stands in most terms of an address.
+  SmallDenseMap<const Atom *, Expr, 16> known;
+  auto inSum = [&](auto &self, Expr e) -> Expr {
+    auto inAtom = [&](const Atom *atom) {
+      if (auto found = known.find(atom); found != known.end())
+        return found->second;
+      std::optional<Expr> value;
+      if (atom->isVariable())
+        value = replacement(*atom);
+      else if (Expr lhs = self(self, atom->lhs), rhs = self(self, atom->rhs);
+               lhs != atom->lhs || rhs != atom->rhs)
+        value = Atom::apply(atom->kind, lhs, rhs);
+      return known[atom] = value ? *value : of(atom);
+    };
+    // Partial sums are not interned, which would take time quadratic in the terms.
+    SmallVector<Term, 4> terms;
+    int64_t offset = e.offset();
+    bool isChanged = false;
+    for (const Term &term : e.terms()) {
+      if (llvm::all_of(term.factors, [&](const Atom *a) { return inAtom(a).asAtom() == a; })) {
+        terms.push_back(term);
+        continue;
+      }
+      Expr product = term.coefficient;
+      for (const Atom *atom : term.factors)
+        product *= inAtom(atom);
+      llvm::append_range(terms, product.terms());
+      offset = wrappingAdd(offset, product.offset());
+      isChanged = true;
     }
-    Expr lhs = atom->lhs.substitute(replacement), rhs = atom->rhs.substitute(replacement);
-    return lhs == atom->lhs && rhs == atom->rhs ? of(atom) : Atom::apply(atom->kind, lhs, rhs);
+    return isChanged ? sum(std::move(terms), offset) : e;
   };
-  if (isConstant())
-    return *this;
-  Expr result = offset();
-  for (const Term &term : terms()) {
-    Expr product = term.coefficient;
-    for (const Atom *atom : term.factors)
-      product *= substituteAtom(atom);
-    result += product;
-  }
-  return result;
+  return inSum(inSum, *this);
 }
 
 Expr Expr::substitute(Expr variable, Expr value) const {

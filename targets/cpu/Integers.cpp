@@ -62,6 +62,13 @@ Value Integers::holds(IndexRef conditions) {
 }
 
 Value Integers::evaluate(const Atom &atom) {
+  if (Value value = known.lookup(&atom))
+    return value;
+  Value value = compute(atom);
+  return known[&atom] = value;
+}
+
+Value Integers::compute(const Atom &atom) {
   if (atom.kind == Kind::Symbol)
     return symbols.at(Expr::of(&atom));
   if (atom.kind == Kind::Index) {

@@ -28,6 +28,7 @@ public:
 
 private:
   mlir::Value evaluate(const Atom &atom);
+  mlir::Value compute(const Atom &atom);
   mlir::Value divide(const Atom &atom);
   int64_t loopDepth(const Term &term) const;
 
@@ -35,6 +36,7 @@ private:
   const llvm::DenseMap<Expr, mlir::Value> &symbols;
   mlir::ValueRange indices;
   int64_t lane;
+  llvm::SmallDenseMap<const Atom *, mlir::Value> known;
 };
 
 } // namespace corbel::cpu
