@@ -10,6 +10,19 @@
 
 namespace corbel::importer {
 
+/// A loop's body is built more than once. This keeps nested loops from multiplying that cost.
+struct LoopHistory {
+  /// A carried tensor's position, and one of its axes.
+  using Axis = std::pair<size_t, size_t>;
+
+  bool isInLoop = false;
+  int64_t nodesBuilt = 0;
+  /// The most copies that unrolling may make of the current node.
+  int64_t copies = 1;
+  /// The sizes that have been seen to change, by the loop's node.
+  llvm::DenseMap<mlir::Location, llvm::DenseSet<Axis>> changing;
+};
+
 class Builder : public mlir::OpBuilder {
 public:
   Builder(mlir::Block *block, Guesses &guesses)
@@ -21,8 +34,7 @@ public:
   std::string subject;
   KnownValues known;
   Guesses &guesses;
-  bool isInLoop = false;
-  int64_t nodesInLoops = 0;
+  LoopHistory loops;
   /// The body of the model's function, whatever the insertion point is.
   mlir::Block *const main;
   /// The bodies that are being built, from the outermost in.

@@ -37,7 +37,7 @@ void checkAlike(Tensor a, Tensor b, const char *between) {
 /// One try at building a loop, on a guess of which carried sizes change.
 class LoopBuilder {
 public:
-  using Axis = std::pair<size_t, size_t>;
+  using Axis = LoopHistory::Axis;
 
   LoopBuilder(Builder &builder, Expr limit, ArrayRef<Tensor> initial, DenseSet<Axis> &changing)
       : builder(builder), body(builder), limit(limit), outerSymbols(builder.symbolCount()),
@@ -188,9 +188,12 @@ Tensors cases(Builder &builder, Expr which, int64_t count, function_ref<Tensors(
 
 Tensors loop(Builder &builder, Expr limit, ArrayRef<Tensor> initial,
              function_ref<Iteration(Expr, ArrayRef<Tensor>)> body) {
-  for (DenseSet<LoopBuilder::Axis> changing;;)
-    if (LoopBuilder attempt(builder, limit, initial, changing); attempt.build(body))
+  DenseSet<LoopHistory::Axis> changing = builder.loops.changing.lookup(builder.location);
+  while (true)
+    if (LoopBuilder attempt(builder, limit, initial, changing); attempt.build(body)) {
+      builder.loops.changing[builder.location] = changing;
       return attempt.finish();
+    }
 }
 
 Tensor append(Tensor list, Tensor item) {

@@ -18,19 +18,25 @@ Tensors asRows(llvm::ArrayRef<Tensor> items) {
   return llvm::map_to_vector(items, [](Tensor item) { return item.unsqueeze(0); });
 }
 
-/// Nothing, unless it is known now that the loop ends within `maxRounds`.
+/// Nothing, unless it is known now that the loop ends within `maxRounds`, which it shares with the
+/// unrolled loops around it.
 std::optional<Data> unroll(Builder &builder, Expr limit, llvm::ArrayRef<Datum> initial,
                            RoundBuilder round, int64_t maxRounds) {
+  maxRounds /= builder.loops.copies;
   bool isEndless = limit == Expr::maxSymbolValue;
-  if (!limit.isConstant() || limit == 0 || (limit.offset() > maxRounds && !isEndless))
+  if (!limit.isConstant() || limit == 0 || maxRounds == 0 ||
+      (limit.offset() > maxRounds && !isEndless))
     return std::nullopt;
+  llvm::SaveAndRestore copies(builder.loops.copies,
+                              builder.loops.copies * std::min(limit.offset(), maxRounds));
   Body body(builder);
   std::optional<Data> results;
   body.build([&] {
     Round last{.carried = Data(initial)};
     llvm::SmallVector<Tensors> stacks;
     for (int64_t counter = 0; counter < limit.offset() && last.proceeds != 0; ++counter) {
-      if (last.proceeds != 1 || counter == maxRounds || builder.nodesInLoops > maxNodesForUnrolling)
+      if (last.proceeds != 1 || counter == maxRounds ||
+          builder.loops.nodesBuilt > maxNodesForUnrolling)
         return;
       last = round(counter, last.carried);
       stacks.resize(last.stacked.size());
@@ -84,7 +90,7 @@ Data roll(Builder &builder, Expr limit, llvm::ArrayRef<Datum> initial, RoundBuil
 } // namespace
 
 Data repeat(Builder &builder, Expr limit, llvm::ArrayRef<Datum> initial, RoundBuilder round) {
-  llvm::SaveAndRestore isInLoop(builder.isInLoop, true);
+  llvm::SaveAndRestore isInLoop(builder.loops.isInLoop, true);
   if (std::optional<Data> results = unroll(builder, limit, initial, round, fewRounds))
     return *results;
   try {
@@ -98,7 +104,7 @@ Data repeat(Builder &builder, Expr limit, llvm::ArrayRef<Datum> initial, RoundBu
 }
 
 Data generateSequences(Builder &builder, Expr length, llvm::function_ref<Tensors(Expr)> items) {
-  llvm::SaveAndRestore isInLoop(builder.isInLoop, true);
+  llvm::SaveAndRestore isInLoop(builder.loops.isInLoop, true);
   // Only building the items tells their types.
   Data empty;
   Body(builder).build([&] {

@@ -111,8 +111,8 @@ Data Scope::inlineFunction(const onnx::FunctionProto &function, const Node &call
 
 Data Scope::buildChecked(const onnx::NodeProto &proto, const std::string &name) {
   Builder &builder = model.builder;
-  builder.nodesInLoops += builder.isInLoop;
-  check(!builder.isInLoop || builder.nodesInLoops <= maxNodesInLoops,
+  builder.loops.nodesBuilt += builder.loops.isInLoop;
+  check(!builder.loops.isInLoop || builder.loops.nodesBuilt <= maxNodesInLoops,
         "the loops are too large or nested too deeply; the limit is {0} nodes, over all rounds of "
         "building them",
         maxNodesInLoops);

@@ -134,6 +134,23 @@ def test_nested_loops_read_the_outer_counter(harness):
         harness.run(feeds_for(model, (13, normal(11))))
 
 
+@pytest.mark.parametrize(("depth", "count"), [(20, "m"), (4, "seven")])
+def test_nesting_does_not_multiply_the_code(harness, depth, count):
+    body = "q0 = Concat <axis = 0> (p0, x)"
+    for k in range(1, depth + 1):
+        body = f"""q{k} = Loop({count}, "", p{k}) <
+          body = l (int64 i{k}, bool c{k}, float[] p{k - 1}) => (bool d{k}, float[] q{k - 1}) {{
+            d{k} = Identity(c{k})
+            {body}
+          }}>"""
+    graph = f"""g (int64 m, float[2] x) => (float[] q{depth}) <int64 seven = {{7}}> {{
+      p{depth} = Neg(x)
+      {body}
+    }}"""
+    harness.check_text(graph, (1, normal(2)))
+    assert harness.artifact.stat().st_size < 200_000
+
+
 def test_a_rank_that_changes_is_unrolled(harness):
     graph = """
     g (float[n] x) => (float[] y) <int64 m = {11}, int64[1] first = {0}> {
