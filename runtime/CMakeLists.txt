@@ -76,6 +76,12 @@ add_dependencies(CorbelStatic CorbelArtifact)
 target_include_directories(CorbelStatic SYSTEM PRIVATE ${OPENCL_HEADERS})
 set_source_files_properties(api/CAPI.cpp PROPERTIES
   COMPILE_DEFINITIONS CORBEL_VERSION="${PROJECT_VERSION}")
+# These run once for a model, and are mostly messages: size counts, and speed does not.
+set_source_files_properties(
+  artifact/ArtifactFile.cpp artifact/Validate.cpp drivers/opencl/Build.cpp drivers/opencl/Context.cpp
+  drivers/opencl/OpenCLDriver.cpp executor/DeviceChoice.cpp executor/Model.cpp executor/Outline.cpp
+  executor/Signature.cpp
+  PROPERTIES COMPILE_OPTIONS -Os)
 target_link_libraries(CorbelStatic PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
 # libcorbel.so: the same objects, less what the C API does not reach.
