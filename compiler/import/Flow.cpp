@@ -198,6 +198,9 @@ Tensors loop(Builder &builder, Expr limit, ArrayRef<Tensor> initial,
 
 Tensor append(Tensor list, Tensor item) {
   checkSameType(list, item);
+  // Such an item may start in the middle of a byte.
+  if (isPacked(item.type()))
+    return concat({list, item.reshape(product(item.shape()))}, 0);
   Expr length = list.withRank(1).size(0) + product(item.shape());
   return list.builder().make<graph::AppendOp>(list.withShape(length), list, item);
 }

@@ -86,8 +86,14 @@ Data Scope::inlineGraph(const onnx::GraphProto &graph, ArrayRef<Datum> arguments
   inner.attributes = attributes;
   inner.prefix = prefix;
   inner.outer = this;
-  for (auto [input, argument] : llvm::zip(graph.input(), arguments))
-    inner.define(input.name(), argument);
+  for (auto [input, argument] : llvm::zip(graph.input(), arguments)) {
+    // Some exporters declare a loop's counter and condition as vectors of one element.
+    const auto &declared = input.type().tensor_type().shape().dim();
+    bool isWrapped = argument.tensor && !argument.presence && argument.tensor.rank() == 0 &&
+                     argument.tensor.type().isInteger() && declared.size() == 1 &&
+                     declared[0].dim_value() == 1;
+    inner.define(input.name(), isWrapped ? argument.tensor.unsqueeze(0) : argument);
+  }
   return inner.build(graph);
 }
 

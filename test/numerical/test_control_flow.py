@@ -115,6 +115,17 @@ def test_a_condition_from_data_ends_a_loop(harness):
     harness.check_text(graph, [999], [1e-3])
 
 
+def test_a_counter_declared_as_a_vector(harness):
+    graph = """
+    g (int64 m, int64[1] x) => (int64[?] all) {
+      all = Loop(m, "", x) <body = l (int64[1] i, bool c, int64[?] p) => (bool d, int64[?] q) {
+        d = Identity(c)
+        q = Concat <axis = 0> (p, i)
+      }>
+    }"""
+    harness.check_text(graph, (11, [7]))
+
+
 def test_nested_loops_read_the_outer_counter(harness):
     graph = """
     g (int64 m, float[k] x) => (float[?] sums) <float zero = {0}> {
