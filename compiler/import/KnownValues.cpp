@@ -259,6 +259,14 @@ std::optional<KnownValues::Elements> KnownValues::interpret(Operation *op) {
         index[concat.getAxis()] += -shapeOf(input)[concat.getAxis()];
       }
     }
+    if (auto pad = dyn_cast<PadOp>(op); pad && isa<IntegerAttr>(pad.getFill())) {
+      for (auto [position, low] : llvm::zip_equal(index, pad.getLow()))
+        if (position += -low; !position.isConstant())
+          return std::nullopt;
+      APInt fill = cast<IntegerAttr>(pad.getFill()).getValue();
+      return read(0, index).value_or(
+          Fraction{fill.getBitWidth() == 1 ? fill.isOne() : fill.getSExtValue()});
+    }
     if (auto gather = dyn_cast<GatherOp>(op)) {
       Index chosen;
       for (auto [number, axis] : llvm::enumerate(gather.getAxes())) {

@@ -55,12 +55,21 @@ Tensor scatter(Tensor data, IntegersRef axes, ArrayRef<Tensor> indices, IndexRef
   Expr count = product(updates.shape());
   if (count == 0)
     return data;
+  // Threads cannot update elements that share a byte.
+  if (isPacked(data.type())) {
+    Type wide = data.builder().getF32Type();
+    return scatter(data.cast(wide), axes, indices, rest, updates.cast(wide), options)
+        .cast(data.type());
+  }
   // An index that is masked out may be anything, so none can be checked ahead.
   Coordinates at =
       options.mask ? Coordinates{Integers(axes), llvm::to_vector_of<Value>(indices), Index(rest)}
                    : coordinatesIn(data, axes, indices, rest);
-  if (at.indices.empty() && !options.mask && !isString(data.type()) &&
-      isLessEqual(sparsestSelect * count, product(data.shape())) != Answer::Yes)
+  // A small tensor may be a shape, which stays known through a select.
+  Expr total = product(data.shape());
+  bool maySelect = isLessEqual(total, KnownValues::maxElements) == Answer::Yes ||
+                   isLessEqual(sparsestSelect * count, total) != Answer::Yes;
+  if (maySelect && at.indices.empty() && !options.mask && !isString(data.type()))
     if (std::optional<Box> box = asBox(at.map, updates.shape()))
       return replaceBox(data, *box, updates, options.combiner);
 
@@ -83,6 +92,12 @@ Tensor scatterAlong(Tensor data, int64_t axis, Tensor indices, Tensor updates,
 Tensor positionsWhere(Tensor mask) {
   Builder &builder = mask.builder();
   Expr length = mask.withRank(1).size(0);
+  if (std::optional<HostTensor> known = builder.known.constant(mask)) {
+    auto positions = llvm::filter_to_vector(llvm::seq(known->size()),
+                                            [&](int64_t i) { return known->integerAt(i) != 0; });
+    return builder.constant<int64_t>(positions, Expr(int64_t(positions.size())),
+                                     builder.getI64Type());
+  }
   builder.require(INT32_MAX - length, "cannot select from more than {0} elements", INT32_MAX);
   Expr count = builder.read(mask.cast(builder.getI64Type()).sum(0), Expr::anySize, "count").front();
   Tensor places = scan(mask.cast(builder.getI32Type()), Combiner::Sum, 0, {.exclusive = true});

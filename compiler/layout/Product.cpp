@@ -115,7 +115,8 @@ Value Product::asRhs(OpBuilder &builder, Value tensor) const {
 
 GatherOp Product::chosenMatrices() const {
   auto gather = op->getOperand(1).getDefiningOp<GatherOp>();
-  if (!isa<MatMulOp>(op) || !gather || !gather->hasOneUse() || rankOf(gather) != 3 ||
+  if (!isa<MatMulOp>(op) || !gather || !gather->hasOneUse() ||
+      !isa<FloatType>(elementTypeOf(gather)) || rankOf(gather) != 3 ||
       gather.getAxes() != ArrayRef<int64_t>(0) || rankOf(gather.getSource()) != 3)
     return {};
   Index index = identityMap(shapeOf(gather));

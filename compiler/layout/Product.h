@@ -24,8 +24,8 @@ public:
   /// The same view of another tensor of that operand's shape.
   mlir::Value asRhs(mlir::OpBuilder &builder, mlir::Value tensor) const;
 
-  /// The right operand, if it is a whole matrix from a table for each of the batch. The kernel
-  /// reads those where they lie.
+  /// The right operand, if it is a whole matrix from a table of floats for each of the batch. The
+  /// kernel reads those where they lie.
   graph::GatherOp chosenMatrices() const;
 
   /// Where an element of the operation's own right operand is in `rhs()`.

@@ -51,3 +51,17 @@ def test_no_matrix_is_copied(tmp_path, depth, width, dtype):
     lines = (tmp_path / "plan").read_text().splitlines()
     assert any("plan.launch @matmul" in line for line in lines)
     assert not any("plan.temporary" in line and f"{depth}, {width}]" in line for line in lines)
+
+
+def test_quantised_table(check):
+    codes, scales = integers(-127, 128)((3, 128, 130)).astype(np.int8), weight(130) / 1000
+    table = op.DequantizeLinear(codes, scales, axis=2)
+    y = op.GroupedMatMul(Input("n", 128), table, choices("n", 2, low=0, high=3))
+    check(y, lambda x, i: np.einsum("nk,nskm->nsm", x, (codes * scales)[i]), opset=29, n=[1, 9])
+
+
+def test_halves(check):
+    w = integers(-2, 3)((5, 130, 129)).astype(np.float16)
+    x = Input("n", 129, 1, dtype=np.float16, values=integers(-2, 3))
+    y = op.Cast(op.Gather(w, choices("n")) @ x, to=1)
+    check(y, lambda x, i: w[i] @ x, n=[1, 20])

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 
-from devtools.project import corbel
+from devtools.project import CorbelError, corbel
 from graphs import Input, integers, op, to_model, weight
 
 REDUCTIONS = {"add": np.add, "mul": np.multiply, "min": np.minimum, "max": np.maximum}
@@ -125,7 +126,7 @@ def test_an_index_out_of_range_fails_the_run(harness, index):
     y = op.ScatterND(Input(4, 20), Input.of([[0], [index]], np.int64), Input(2, 20))
     model, inputs = to_model([y])
     harness.compile(model)
-    with pytest.raises(Exception, match="ScatterND.*out of range for a size of 4"):
+    with pytest.raises(CorbelError, match="ScatterND.*out of range for a size of 4"):
         harness.run({name: x.sample({}) for name, x in inputs.items()})
 
 
@@ -157,3 +158,17 @@ def test_cache_update(check, mode):
 def test_unpool(check):
     x, i = Input(2, 3, 4, 5), Input(2, 3, 4, 5, dtype=np.int64, values=integers(0, 480))
     check(op.MaxUnpool(x, i, kernel_shape=[2, 2], strides=[2, 2]))
+
+
+def test_assigning_to_a_shape(check):
+    x = Input("n", 6)
+    shape = op.Shape(x)
+    check(op.Expand(op.ReduceSum(x, [1]), op.ScatterND(shape, [[1]], op.Shape(x, end=1))), n=[1, 3])
+
+
+@pytest.mark.parametrize("kind", [TensorProto.INT4, TensorProto.FLOAT8E4M3FN])
+def test_cache_of_narrow_elements(check, kind):
+    cache, update = (Input(2, rows, 3, values=integers(-8, 8)) for rows in (7, 3))
+    y = op.TensorScatter(op.Cast(cache, to=kind), op.Cast(update, to=kind), [1, 4])
+    positions = np.indices((2, 3, 3))[1] + np.reshape([1, 4], (2, 1, 1))
+    check(op.Cast(y, to=1), lambda x, u: scattered(x, along(1, positions), u), opset=24)

@@ -121,3 +121,18 @@ def test_unique_slices(check, axis):
     x = Input("a", 2, "b", values=integers(-1, 1))
     outputs = op.Unique(x, axis=axis, sorted=-axis, results=4)
     check(outputs, lambda x: unique(x, axis, axis != 0), a=[1, 40, 2], b=[1, 2, 40])
+
+
+@pytest.mark.parametrize("keep", [[0, 1, 1, 0, 1], [0, 0, 1], [0]], ids=len)
+def test_compress_by_a_constant(check, keep):
+    check(op.Compress(Input("n", 5), np.array(keep, bool), axis=1), n=[2])
+
+
+def test_strings(check):
+    words = np.array(["pear", "", "apple", "app", "Zebra"], object)
+    x = Input("n", dtype=object, values=lambda shape: words[integers(0, 5)(shape)])
+    check(
+        [*op.Unique(x, results=4), op.NonZero(x)],
+        lambda x: [*unique(x), np.array(x.nonzero())],
+        n=[1, 30],
+    )
