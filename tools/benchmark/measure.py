@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
@@ -13,8 +14,9 @@ import numpy as np
 
 from benchmark.flops import count_flops, measure_peak
 from benchmark.inputs import Inputs
-from benchmark.models import MODELS
+from benchmark.models import MODELS, Model
 from benchmark.peer import PeerSession
+from benchmark.seams import with_given
 from benchmark.timing import alternate
 from devtools.compare import Tensor, Tolerance, mismatch
 from devtools.libcorbel import CorbelSession
@@ -22,6 +24,8 @@ from devtools.project import CORES, corbel
 
 # An odd number, so that the median sets aside a first compile that finds the files cold.
 COMPILES = 3
+
+ANY_FINITE = Tolerance(0, float(np.finfo(np.float32).max))
 
 SpeedT = TypeVar("SpeedT")
 
@@ -85,9 +89,11 @@ def measure_compile(model: Path, artifact: Path, target: str) -> Compile:
     return Compile(statistics.median(seconds), max(kibibytes) * 1024, reproducible)
 
 
-def measure_accuracy(model: Path, ours: Session, samples: Iterable[Inputs]) -> Accuracy:
+def measure_accuracy(
+    model: Path, ours: Session, samples: Iterable[Inputs], limits: Tolerance
+) -> Accuracy:
     peer = PeerSession(model, CORES)
-    accuracy, limits = Accuracy(0, 0.0, []), Tolerance()
+    accuracy = Accuracy(0, 0.0, [])
     for inputs in samples:
         accuracy.shapes_checked += 1
         for session in (ours, peer):
@@ -100,6 +106,24 @@ def measure_accuracy(model: Path, ours: Session, samples: Iterable[Inputs]) -> A
             if actual.shape == expected.shape:
                 used = np.abs(actual - expected) / (limits.atol + limits.rtol * np.abs(expected))
                 accuracy.tolerance_used = max(accuracy.tolerance_used, float(used.max()))
+    return accuracy
+
+
+def check_model(model: Model, ours: Session, target: str, sweep: bool) -> Accuracy:
+    """Leaves the timed inputs set in `ours`."""
+    file, samples = model.file(), [*(model.swept_inputs() if sweep else ()), model.inputs()]
+    if not model.seam:
+        return measure_accuracy(file, ours, samples, model.tolerance)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        tapped, opened, artifact = (Path(scratch) / name for name in ("tapped", "opened", "built"))
+        model.seam.write_tapped(file, tapped)
+        model.seam.write_opened(file, opened)
+        corbel("compile", opened, "-o", artifact, "--target", target)
+        given = list(map(partial(with_given, PeerSession(tapped, CORES)), samples))
+        accuracy = measure_accuracy(opened, CorbelSession(artifact, CORES), given, model.tolerance)
+    # Of the unchanged model, that leaves the shapes to check, and that every value is finite.
+    accuracy.mismatches += measure_accuracy(file, ours, samples, ANY_FINITE).mismatches
     return accuracy
 
 
@@ -123,7 +147,6 @@ def measure(
 ) -> Result[Speed]:
     model = MODELS[name]
     file, inputs = model.file(), model.inputs()
-    samples = [inputs, *(model.swept_inputs() if sweep else ())]
     flops = count_flops(file, inputs)
     with tempfile.TemporaryDirectory() as scratch:
         artifact = Path(scratch) / f"{name}.corbel"
@@ -132,6 +155,6 @@ def measure(
             file.stat().st_size,
             flops,
             measure_compile(file, artifact, target),
-            measure_accuracy(file, CorbelSession(artifact, CORES), samples),
+            check_model(model, CorbelSession(artifact, CORES), target, sweep),
             [measure_speed(file, artifact, inputs, flops, count, rounds) for count in threads],
         )

@@ -5,7 +5,7 @@ import json
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +14,8 @@ from huggingface_hub import hf_hub_download
 
 from benchmark import inputs
 from benchmark.inputs import MATRIX_SIDE, Inputs
+from benchmark.seams import Seam
+from devtools.compare import Tolerance
 from devtools.project import BUILD, ROOT
 
 HERE = Path(__file__).parent
@@ -77,6 +79,8 @@ class Model:
     inputs: Callable[..., Inputs]
     # Its arguments for each step of a sweep.
     sweep: Sequence[tuple[int, ...]] = ()
+    tolerance: Tolerance = field(default_factory=Tolerance)
+    seam: Seam | None = None
 
     def swept_inputs(self) -> Iterator[Inputs]:
         return itertools.starmap(self.inputs, self.sweep)
@@ -94,6 +98,12 @@ TEXTS = tuple(inputs.text_sizes())
 SHORT_TEXTS = tuple(sizes for sizes in TEXTS if sizes[0] * sizes[1] <= 1024)
 UTTERANCES = (1,), (8,), (23,)
 
+# Kokoro takes the phases of a spectrum in which many bins are only rounding errors. They act as its
+# noise: ONNX Runtime's own waveform changes by a third when its optimiser is turned off.
+KOKORO_PHASES = Seam(
+    "/decoder/decoder/generator/Concat_3_output_0", probes=("/decoder/decoder/Unsqueeze_output_0",)
+)
+
 MODELS = {
     "matmul": Model(matmul, inputs.matrices),
     **from_pytorch("resnet50", inputs.images, BATCHES),
@@ -106,8 +116,16 @@ MODELS = {
     **from_pytorch("distilgpt2", inputs.sentences, SHORT_TEXTS),
     **from_pytorch("t5_small", inputs.translations, TEXTS),
     **from_pytorch("wav2vec2", inputs.waveforms, [(1, 400), (2, 8001), (3, 20479)]),
-    **from_pytorch("whisper_encoder", inputs.spectrograms, [(2,)]),
+    # The usual tolerance is less than ONNX Runtime's own distance from the result in float64.
+    "whisper_encoder": Model(
+        partial(exported, "whisper_encoder"), inputs.spectrograms, [(2,)], Tolerance(3e-3, 3e-4)
+    ),
     **from_pytorch("whisper_decoder", inputs.transcripts, [(1, 1), (3, 7, 129), (2, 448, 65)]),
     "piper": Model(partial(download, PIPER, PIPER_VOICE), piper_phonemes, UTTERANCES),
-    "kokoro": Model(partial(download, KOKORO, "onnx/model.onnx"), kokoro_phonemes, UTTERANCES),
+    "kokoro": Model(
+        partial(download, KOKORO, "onnx/model.onnx"),
+        kokoro_phonemes,
+        UTTERANCES,
+        seam=KOKORO_PHASES,
+    ),
 }

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmark.flops import count_flops
-from benchmark.measure import Result, measure_accuracy, measure_compile
+from benchmark.measure import Result, check_model, measure_accuracy, measure_compile
 from benchmark.models import MODELS
 from benchmark.opencl_peers import CLBlastSession, TinygradSession, peer_device
 from benchmark.timing import alternate
@@ -61,12 +61,11 @@ def measure_on_opencl(
         artifact = Path(scratch) / f"{name}.corbel"
         compiled = measure_compile(file, artifact, target)
         launches, ours = count_launches(artifact), CorbelSession(artifact, CORES)
-    # The timed inputs come last, and so stay set.
-    accuracy = measure_accuracy(file, ours, [*(model.swept_inputs() if sweep else ()), inputs])
+    accuracy = check_model(model, ours, target, sweep)
 
     if name in PEERS:
         peer = PEERS[name](file, beam)
-        wrong = measure_accuracy(file, peer, [inputs]).mismatches
+        wrong = measure_accuracy(file, peer, [inputs], model.tolerance).mismatches
         accuracy.mismatches += [f"{peer.name}, {text}" for text in wrong]
         own, other = alternate([ours.run, peer.run], rounds)
         speed = DeviceSpeed(device, launches, own * 1e3, peer.name, other * 1e3, other / own)

@@ -32,8 +32,25 @@ Shape requestedShape(const Node &node) {
   return shape;
 }
 
+/// A simpler form of `shape`, which equals it unless a tensor of `elements` is empty. Exporters
+/// write a convolution's size as (n - 1) / 2 + 1, which is our (n + 1) / 2 for every n but 0.
+Shape unlessEmpty(ShapeRef shape, Expr elements) {
+  Shape simpler(shape);
+  elements.forEachVariable([&](const Atom &atom) {
+    Expr n = Expr::of(&atom);
+    if (n.range().low == 0 && elements.substitute(n, 0) == 0)
+      for (Expr &size : simpler)
+        size = size.substitute(n, n + 1).substitute(n, n - 1);
+  });
+  return simpler;
+}
+
 Tensor reshapeChecked(Tensor x, ShapeRef shape, llvm::StringRef cause) {
-  x.builder().unify(product(shape), product(x.shape()), "{0}", cause);
+  Expr elements = product(x.shape());
+  x.builder().unify(product(shape), elements, "{0}", cause);
+  if (product(shape) != elements)
+    if (Shape simpler = unlessEmpty(shape, elements); product(simpler) == elements)
+      return x.reshape(simpler).view(shape, identityMap(shape));
   return x.reshape(shape);
 }
 
