@@ -16,6 +16,7 @@ constexpr int64_t maxIntermediateElements = int64_t(1) << 26;
 Weights::Weights(Block &block) {
   // For each tensor that could be evaluated, how many stored elements it is made from.
   DenseMap<Value, int64_t> sources;
+  int64_t allStored = 0;
   for (Operation &op : block) {
     if (op.getNumResults() != 1 || !isEvaluable(&op) ||
         !llvm::all_of(op.getOperands(), [&](Value operand) { return sources.contains(operand); }))
@@ -27,9 +28,12 @@ Weights::Weights(Block &block) {
       continue;
     }
     int64_t stored = isa<graph::ConstantOp>(op) ? size : 0;
+    allStored += stored;
     for (Value operand : op.getOperands())
       stored =
           isa<graph::ConcatOp>(op) ? stored + sources[operand] : std::max(stored, sources[operand]);
+    // Joining a tensor to itself doubles the count, any number of times over.
+    stored = std::min(stored, 2 * allStored);
     if (size > 2 * stored + maxIntermediateElements)
       continue;
     sources[result] = stored;

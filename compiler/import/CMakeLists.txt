@@ -8,7 +8,11 @@ add_custom_command(
   COMMAND protobuf::protoc --cpp_out=lite:${CMAKE_CURRENT_BINARY_DIR} -I${CORBEL_ONNX_PROTO_DIR}
           onnx-ml.proto
   DEPENDS ${CORBEL_ONNX_PROTO_DIR}/onnx-ml.proto)
-add_custom_target(CorbelONNXGenerated DEPENDS ${generated}.h)
+add_custom_command(
+  OUTPUT Schemas.inc
+  COMMAND ${CORBEL_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/list_schemas.py Schemas.inc
+  DEPENDS list_schemas.py ${PROJECT_SOURCE_DIR}/tools/requirements.txt)
+add_custom_target(CorbelONNXGenerated DEPENDS ${generated}.h Schemas.inc)
 add_dependencies(CorbelGenerated CorbelONNXGenerated)
 
 add_library(CorbelONNX STATIC ${generated}.cc)
@@ -35,6 +39,7 @@ corbel_library(CorbelImport
   Scan.cpp
   Scatter.cpp
   Schedule.cpp
+  Schemas.cpp
   Scope.cpp
   Sequence.cpp
   Signature.cpp

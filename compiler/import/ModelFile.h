@@ -32,6 +32,9 @@ public:
   /// `size` is what its type and shape call for.
   std::optional<Bytes> findData(const onnx::TensorProto &tensor, uint64_t size);
 
+  /// What its sparse tensors have taken so far, once they were made dense.
+  int64_t expandedBytes = 0;
+
 private:
   using Mapping = std::shared_ptr<const llvm::MemoryBuffer>;
 

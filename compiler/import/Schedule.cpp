@@ -89,6 +89,16 @@ std::vector<int> schedule(const Nodes &nodes, const Names &outputs) {
 } // namespace
 
 std::vector<int> schedule(const onnx::GraphProto &graph) {
+  DenseSet<StringRef> given;
+  for (const onnx::ValueInfoProto &input : graph.input())
+    given.insert(input.name());
+  for (const onnx::TensorProto &initializer : graph.initializer())
+    given.insert(initializer.name());
+  for (auto [position, node] : enumerate(graph.node()))
+    for (const std::string &name : node.output())
+      if (!name.empty() && given.contains(name))
+        fail("node {0} produces the tensor {1}, which is already an input or an initializer",
+             quote(nameOf(node, int(position))), quote(name));
   return schedule(graph.node(), outputsOf(graph));
 }
 

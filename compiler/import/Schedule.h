@@ -12,7 +12,7 @@
 namespace corbel::importer {
 
 /// The positions of the nodes that the outputs depend on, each after those whose results it reads.
-/// Nodes that are in order stay in it. Fails on a cycle, and on a tensor that two nodes produce.
+/// Nodes that are in order stay in it. Fails on a cycle, and on a tensor that is defined twice.
 std::vector<int> schedule(const onnx::GraphProto &graph);
 std::vector<int> schedule(const onnx::FunctionProto &function);
 

@@ -65,8 +65,9 @@ HostTensor readDense(MLIRContext *context, ModelFile &file, const onnx::TensorPr
 
 HostTensor readSparse(MLIRContext *context, ModelFile &file, const onnx::SparseTensorProto &proto) {
   graph::TensorType type = typeOf(context, proto, proto.values().data_type());
-  check(type.getNumElements().offset() * bytesPerElement(type.getElementType()) <= maxSparseBytes,
-        "it is too large; the limit for a sparse tensor is {0}",
+  file.expandedBytes += type.getNumElements().offset() * bytesPerElement(type.getElementType());
+  check(file.expandedBytes <= maxSparseBytes,
+        "it is too large; the limit for all sparse tensors, made dense, is {0}",
         runtime::formatBytes(maxSparseBytes));
   HostTensor values = readDense(context, file, proto.values());
   HostTensor indices = readDense(context, file, proto.indices());

@@ -99,9 +99,12 @@ private:
 
   static std::string describe(const onnx::NodeProto &node, const Opsets &opsets) {
     std::string name = operatorName(node);
-    if (Registry::get().find(name, INT64_MAX))
-      return formatv("{0} in opset {1}", name, opsets.lookup(domainOf(node.domain())));
-    return printable(name);
+    if (!Registry::get().find(name, INT64_MAX))
+      return printable(name);
+    auto opset = opsets.find(domainOf(node.domain()));
+    if (opset == opsets.end())
+      return name + ", whose domain is missing from the model's `opset_import`";
+    return formatv("{0} in opset {1}", name, opset->second);
   }
 
   const Library &library;

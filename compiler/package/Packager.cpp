@@ -80,10 +80,11 @@ llvm::Error Packager::addPlan(plan::EntryOp entry, artifact::PlanT &plan) {
   size_t done = 0;
   for (auto [weight, buffer] : weights) {
     std::optional<HostTensor> tensor = evaluate(weight.getTensor());
-    // Only a gather can make the evaluation of a weight fail.
+    // Only an index or an allocation can make the evaluation of a weight fail.
     if (!tensor)
       return llvm::createStringError("node \"" + llvm::join(nodeNames(weight.getLoc()), ", ") +
-                                     "\" reads a constant at an index that is out of range");
+                                     "\" reads a constant at an index that is out of range, or "
+                                     "there is too little memory to compute it");
     buffer->extent = writer.addWeight(std::as_bytes(std::span(tensor->bytes)));
     progress("packing weights", ++done, weights.size());
   }

@@ -1,0 +1,13 @@
+// Checks a node against ONNX's definition of its operator.
+
+#pragma once
+
+#include "compiler/import/onnx-ml.pb.h"
+
+namespace corbel::importer {
+
+/// Fails if a node of the default domain has an input, an output or an attribute that its operator
+/// lacks in `opset`. An operator would ignore it, and compute something else than was meant.
+void checkAgainstSchema(const onnx::NodeProto &node, int64_t opset);
+
+} // namespace corbel::importer
