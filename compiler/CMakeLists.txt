@@ -34,6 +34,7 @@ corbel_library(CorbelCompiler
   tiling/Elementwise.cpp
   tiling/Emitter.cpp
   tiling/Kernel.cpp
+  tiling/LinearCodes.cpp
   tiling/PlainAnchors.cpp
   tiling/TileAttention.cpp
   tiling/TileDecodedProduct.cpp

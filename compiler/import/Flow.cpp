@@ -85,8 +85,9 @@ public:
                               body.outline("loop", captures.getArrayRef()).getValue(),
                               variables.symbols, variables.first, variables.second, inputs)
             .getResults());
-    for (auto [list, shape] : llvm::zip_equal(llvm::drop_begin(outputs, initial.size()), joined))
-      list = list.view(shape, linearize(identityMap(shape), shape));
+    for (auto [list, shape, type] :
+         llvm::zip_equal(llvm::drop_begin(outputs, initial.size()), joined, joinedTypes))
+      list = list.view(shape, linearize(identityMap(shape), shape)).cast(type);
     return outputs;
   }
 
@@ -103,6 +104,9 @@ private:
 
   /// Adds a list that grows by `item` in each of `count` iterations.
   void collect(Tensor item, Expr count) {
+    // Packed elements could end within a byte, where nothing can be appended.
+    joinedTypes.push_back(item.type());
+    item = isPacked(item.type()) ? item.real() : item;
     Expr length = builder.freshSymbol("length");
     variables.add(length, 0, length + product(item.shape()));
     arguments.push_back(body.addArgument(item.withShape(length)));
@@ -131,6 +135,7 @@ private:
   Variables variables;
   Tensors arguments, results;
   SmallVector<Shape> joined;
+  SmallVector<Type> joinedTypes;
 };
 
 } // namespace

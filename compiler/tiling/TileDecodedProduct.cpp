@@ -6,6 +6,7 @@
 
 #include "compiler/layout/Product.h"
 #include "compiler/tiling/Kernel.h"
+#include "compiler/tiling/LinearCodes.h"
 
 using namespace mlir;
 
@@ -19,8 +20,8 @@ using tile::rowAxis;
 constexpr int64_t maxDirectRows = 3;
 /// So this many tiles of rows make it a small part of the work.
 constexpr int64_t bandTiles = 24;
-/// The shortest block that shares a scale, which is then loaded once for all of a step.
-constexpr int64_t directStep = 16;
+/// A row's step is as long as the usual block that shares a scale, or else as the shortest.
+constexpr int64_t longStep = 32, shortStep = 16;
 /// A decoded chunk should stay in the first cache.
 constexpr int64_t chunkElements = 8192;
 
@@ -37,6 +38,7 @@ public:
     OpBuilder graph = kernel.graphBuilder();
     lhs = product.lhs(graph);
     rhs = product.rhs(graph);
+    linear = LinearCodes::match(rhs);
     if (mod(product.columns, s.columns) == 0)
       columns.guards.clear();
   }
@@ -56,12 +58,27 @@ public:
 private:
   void multiplyRow(Expr row) {
     Span line(rowAxis, row, 1);
-    Value sum = kernel.forDepth(depth, directStep, zeros(line),
-                                [&](const Span &across, const Span &down, Value partial) {
-                                  Value x = inputs(line, 0, across);
-                                  return b.dot(x, decode(0, down), partial);
-                                });
+    int64_t step = sharesScale(longStep) ? longStep : shortStep;
+    Value sum = kernel.forDepth(
+        depth, step, zeros(line), [&](const Span &across, const Span &down, Value partial) {
+          Value x = inputs(line, 0, across);
+          if (!sharesScale(step))
+            return b.dot(x, decode(0, down), partial);
+          Value block = b.dot(
+              x, linear->centered(b, kernel.emitter(), inRhs(down.position), siteOf(down, columns)),
+              zeros(line));
+          return b.multiplyAdd(
+              block, linear->scale(kernel.emitter(), inRhs(down.origin), siteOf(line, columns)),
+              partial);
+        });
     store(sum, sums, line);
+  }
+
+  /// Whether a whole step of the depth has one scale, which can then be applied to its sum.
+  bool sharesScale(int64_t step) const {
+    Expr lane = Expr::lane(rowAxis, step),
+         number = Expr::lane(columnAxis, estimate(ceilDiv(depth, step)));
+    return linear && !linear->scaleVariesAlong(lane, {0, number * step + lane, 0});
   }
 
   void multiplyBand() {
@@ -71,7 +88,7 @@ private:
     };
     forRowTiles([&](const Span &rows) { store(zeros(rows), sums, rows); });
 
-    int64_t chunk = int64_t(llvm::alignTo(divideUp(chunkElements, s.columns), directStep));
+    int64_t chunk = int64_t(llvm::alignTo(divideUp(chunkElements, s.columns), longStep));
     Value decoded = b.scratch(chunk * s.columns, kernel.element);
     b.loop(ceilDiv(depth, chunk), [&](Expr number) {
       Expr start = number * chunk,
@@ -98,9 +115,15 @@ private:
                                  {{rows.size, across.size}, {}});
   }
 
+  Index inRhs(Expr k) const { return {item[0], k, columns.position}; }
+
   Value decode(Expr start, const Span &down) {
-    return kernel.emitter().emit(rhs, {item[0], start + down.position, columns.position},
-                                 siteOf(down, columns));
+    Index index = inRhs(start + down.position);
+    Site site = siteOf(down, columns);
+    if (!linear)
+      return kernel.emitter().emit(rhs, index, site);
+    Value centered = linear->centered(b, kernel.emitter(), index, site);
+    return arith::MulFOp::create(b, centered, linear->scale(kernel.emitter(), index, site));
   }
 
   /// Scratch holds rows as wide as the panel.
@@ -126,6 +149,7 @@ private:
   Expr firstRow, height;
   Span columns;
   Value sums, lhs, rhs;
+  std::optional<LinearCodes> linear;
 };
 
 } // namespace

@@ -2,6 +2,7 @@
 
 import ml_dtypes
 import numpy as np
+import onnx
 import pytest
 from onnx import helper
 from onnx.reference import ReferenceEvaluator
@@ -150,3 +151,16 @@ def test_gguf_formats(check_exactly):
         x = Input.of(blocks.ravel(), np.uint8)
         outputs.append(op.DequantizePacked(x, format=name, shape=[3, elements]))
     check_exactly(outputs, tolerance=Tolerance(1e-6, 1e-5))
+
+
+def test_scattering_packed_elements(check_exactly):
+    cache, update = (Input(2, length, 3, dtype="int4", values=codes("int4")) for length in (41, 1))
+    check_exactly([op.TensorScatter(cache, update, Input.of([5, 40], np.int64))])
+
+
+def test_a_scan_collects_packed_elements(check_exactly):
+    row, code = (helper.make_value_info(name, onnx.TypeProto()) for name in ("row", "code"))
+    cast = helper.make_node("Cast", ["row"], ["code"], to=number("int4"))
+    body = helper.make_graph([cast], "body", [row], [code])
+    x = Input("n", 1, 3, values=integers(-8, 8))
+    check_exactly([op.Scan(x, body=body, num_scan_inputs=1)], n=[5])

@@ -4,7 +4,7 @@ out of bounds and reads of uninitialised memory. The sizes are small, and divide
 import numpy as np
 import pytest
 
-from graphs import Input, integers, op, weight
+from graphs import Input, integers, microsoft, op, weight
 from harness import Configuration, Harness
 
 
@@ -60,6 +60,17 @@ KERNELS = {
     "matmul_dynamic": lambda: Input(2, 5, "n") @ op.Transpose(Input(2, 9, "n"), perm=[0, 2, 1]),
     "matrix_vector": lambda: Input(1, 71) @ weight(71, 13, fan_in=71),
     "split_depth": lambda: Input(3, 516) @ weight(516, 5, fan_in=516) + weight(5),
+    "int8_matmul": lambda: op.MatMulInteger(
+        Input("n", 19, dtype=np.uint8, values=integers(0, 256)), weight(19, 37).astype(np.int8)
+    ),
+    "dequantizing_matmul": lambda: microsoft.MatMulNBits(
+        Input("n", 70),
+        integers(0, 256)([61, 3, 16]).astype(np.uint8),
+        weight(61, 3) / 50,
+        K=70,
+        N=61,
+        block_size=32,
+    ),
     "convolution": lambda: convolution(3, 7),
     "grouped": lambda: convolution(6, 10, group=2, strides=[2, 2]),
     "depthwise": lambda: convolution(5, 5, group=5),

@@ -235,3 +235,42 @@ def test_operators_on_codes(check, dtype):
     ]
     # The order of roundings is open, so a code may be off by one.
     check([op.Cast(y, to=1) for y in outputs], n=[1, 17], tolerance=Tolerance(0, 1))
+
+
+def test_quantised_bert_front(harness):
+    ids, segments = (Input(2, "n", dtype=np.int32, values=integers(0, top)) for top in (300, 2))
+    mask = Input(2, "n", dtype=np.int32, values=np.ones)
+    tables = [codes("uint8", *shape) for shape in ([300, 32], [20, 32], [2, 32], [32], [32])]
+    parameters = [scales() for _ in tables] + [codes("uint8") for _ in tables]
+    embedded, lengths = microsoft.QEmbedLayerNormalization(
+        ids, segments, *tables, mask, *parameters, results=2
+    )
+    x, w = coded_input("uint8", 2, "n", 32), codes("int8", 32, 96) // 2
+    zero_points = [np.uint8(120), np.zeros(96, np.int8)]
+    attended = microsoft.QAttention(
+        x, w, weight(96), scales(), scales(96) / 4, lengths, *zero_points, num_heads=4
+    )
+    harness.check([embedded, attended], n=[1, 13])
+    assert_uses(harness, "int8_matmul")
+
+
+def test_quantised_lstm(check):
+    w, r = (codes("int8", 2, depth, 32) // 2 for depth in (12, 8))
+    parameters = [
+        scales(2, 32) / 2,
+        np.zeros([2, 32], np.int8),
+        scales(2) / 2,
+        np.zeros(2, np.int8),
+    ]
+    y = microsoft.DynamicQuantizeLSTM(
+        Input("n", 3, 12),
+        w,
+        r,
+        weight(2, 64),
+        *[None] * 4,
+        *parameters,
+        hidden_size=8,
+        direction="bidirectional",
+    )
+    # ONNX Runtime rounds the inputs and the states to 8 bits as well.
+    check(y, n=[1, 6], tolerance=Tolerance(0, 2e-2))

@@ -46,7 +46,7 @@ class Graph:
         return self.add("DequantizeLinear", self.add("QuantizeLinear", x, *parameters), *parameters)
 
     def weights(self, *shape: int, axis: int) -> str:
-        scale = rng.uniform(0.5, 1, shape[axis]) / 64 / np.sqrt(np.prod(shape) / shape[axis])
+        scale = rng.uniform(0.5, 1, shape[axis]) / 20 / np.sqrt(np.prod(shape) / shape[axis])
         zero = np.zeros(shape[axis], np.int8)
         return self.add(
             "DequantizeLinear", codes(*shape), scale.astype(np.float32), zero, axis=axis

@@ -3,6 +3,7 @@
 #include "compiler/import/Registry.h"
 #include "compiler/import/operators/Attention.h"
 #include "compiler/import/operators/Normalizations.h"
+#include "compiler/import/operators/Quantization.h"
 
 namespace corbel::importer {
 namespace {
@@ -59,7 +60,7 @@ Tensor unpadded(Tensor mask, const Attention &attention, Expr batch, Expr past) 
 
 /// The attributes and masks that Attention and MultiHeadAttention share.
 Attention maskedAttention(const Node &node, llvm::ArrayRef<Tensor> operands, Tensor mask,
-                          Expr past) {
+                          Tensor bias, Expr past) {
   Builder &builder = node.builder;
   Tensor query = operands[0];
   Attention attention(query, operands[1], operands[2]);
@@ -69,7 +70,7 @@ Attention maskedAttention(const Node &node, llvm::ArrayRef<Tensor> operands, Ten
     Tensor filter = builder.splat(node.real("mask_filter_value", -10000), query.type());
     attention.addBias(where(unpadded(mask, attention, query.size(0), past), 0, filter));
   }
-  if (Tensor bias = node.optionalInput(5))
+  if (bias)
     attention.addBias(bias);
   // A single query sees every key, even if these are another sequence's.
   if (node.flag("unidirectional")) {
@@ -93,10 +94,11 @@ std::array<Tensor, 3> splitPacked(Tensor packed, ShapeRef widths) {
           packed.slice(-1, widths[0] + widths[1], widths[2])};
 }
 
-Results projectedAttention(Node &node) {
+/// What Attention and QAttention do with the projection of their input.
+Results attendPacked(const Node &node, Tensor packed, Tensor mask, Tensor past, Tensor scoreBias) {
   refuseFlag(node, "do_rotary");
   refuseFlag(node, "past_present_share_buffer");
-  Tensor packed = matmul(node.input(0).withRank(3), node.input(1).withRank(2));
+
   if (Tensor bias = node.optionalInput(2))
     packed = packed + bias.conformTo(packed.size(2));
   std::array operands =
@@ -107,15 +109,26 @@ Results projectedAttention(Node &node) {
     operand = splitHeads(operand, node.positive("num_heads"));
 
   auto &[query, key, value] = operands;
-  Tensor past = node.optionalInput(4);
   if (past) {
     key = concat({select(past.withRank(5), 0, 0), key}, 2);
     value = concat({select(past, 0, 1), value}, 2);
   }
-  Attention attention =
-      maskedAttention(node, operands, node.optionalInput(3), past ? past.size(3) : 0);
+  Attention attention = maskedAttention(node, operands, mask, scoreBias, past ? past.size(3) : 0);
   return {joinHeads(attention.output()),
           node.hasOutput(1) ? concat({key.unsqueeze(0), value.unsqueeze(0)}, 0) : Tensor()};
+}
+
+Results projectedAttention(Node &node) {
+  return attendPacked(node, matmul(node.input(0).withRank(3), node.input(1).withRank(2)),
+                      node.optionalInput(3), node.optionalInput(4), node.optionalInput(5));
+}
+
+Results quantizedAttention(Node &node) {
+  Tensor sums = integerProduct(node.input(0).withRank(3), node.optionalInput(6),
+                               node.input(1).withRank(2), node.optionalInput(7));
+  Tensor scale = node.input(3).widen() * node.input(4).widen();
+  return attendPacked(node, (sums.cast(scale.type()) * scale).cast(node.input(3).type()),
+                      node.optionalInput(5), node.optionalInput(8), {});
 }
 
 /// The query, the key and the value of MultiHeadAttention, with their bias.
@@ -156,8 +169,8 @@ Results multiHeadAttention(Node &node) {
     key = concat({past, key}, 2);
     value = concat({node.input(7), value}, 2);
   }
-  Attention attention =
-      maskedAttention(node, operands, node.optionalInput(4), past ? past.size(2) : 0);
+  Attention attention = maskedAttention(node, operands, node.optionalInput(4),
+                                        node.optionalInput(5), past ? past.size(2) : 0);
   return {joinHeads(attention.output()), key, value,
           node.hasOutput(3) ? attention.scores(Attention::Biased) : Tensor()};
 }
@@ -286,6 +299,8 @@ Results groupQueryAttention(Node &node) {
 
 void addMicrosoftAttention(Registry &registry) {
   registry.add("com.microsoft.Attention", 1, projectedAttention,
+               "no `do_rotary` or `past_present_share_buffer`");
+  registry.add("com.microsoft.QAttention", 1, quantizedAttention,
                "no `do_rotary` or `past_present_share_buffer`");
   registry.add("com.microsoft.MultiHeadAttention", 1, multiHeadAttention,
                "no `past_sequence_length` or `cache_indirection`");

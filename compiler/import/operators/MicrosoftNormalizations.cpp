@@ -3,6 +3,7 @@
 #include "compiler/import/Registry.h"
 #include "compiler/import/operators/Activations.h"
 #include "compiler/import/operators/Normalizations.h"
+#include "compiler/import/operators/Quantization.h"
 
 namespace corbel::importer {
 namespace {
@@ -38,24 +39,33 @@ Results skipLayerNormalization(Node &node, bool centered) {
           inverseDeviation(sum, axis, epsilonOf(node), centered), sum.cast(type)};
 }
 
-Results embedLayerNormalization(Node &node) {
+/// In the quantised form, inputs 2 to 6 are codes, whose scales and zero points come after the
+/// mask.
+Results embedLayerNormalization(Node &node, bool isQuantized) {
   Builder &builder = node.builder;
+  auto weights = [&](size_t position) {
+    Tensor given = node.input(position);
+    return isQuantized ? dequantize(given, node.input(position + 6).scalar(),
+                                    node.input(position + 11).scalar())
+                       : given;
+  };
   Tensor ids = node.input(0).withRank(2);
   auto embed = [&](size_t table, Tensor rows) {
-    return take(node.input(table).withRank(2), 0, rows).widen();
+    return take(weights(table).withRank(2), 0, rows).widen();
   };
-  Tensor positions = node.optionalInput(8) ? node.input(8).withRank(2) : positionsAlong(ids, 1);
+  Tensor positions =
+      !isQuantized && node.optionalInput(8) ? node.input(8).withRank(2) : positionsAlong(ids, 1);
   Tensor sum = embed(2, ids);
   sum = sum + embed(3, positions).broadcastTo(sum.shape());
   if (Tensor segments = node.optionalInput(1))
     sum = sum + embed(4, segments.conformTo(ids.shape()));
-  Tensor y = scaleRows(normalize(sum, 2, epsilonOf(node), /*centered=*/true), node.input(5),
-                       node.input(6));
+  Tensor y =
+      scaleRows(normalize(sum, 2, epsilonOf(node), /*centered=*/true), weights(5), weights(6));
 
   Tensor lengths = builder.splat(0, builder.getI32Type(), ids.size(0));
   if (Tensor mask = node.optionalInput(7))
     lengths = equal(mask.conformTo(ids.shape()), 1).cast(lengths.type()).sum(1).merge(0, 2);
-  mlir::Type type = node.input(2).type();
+  mlir::Type type = weights(2).type();
   return {y.cast(type), lengths, sum.cast(type)};
 }
 
@@ -86,7 +96,10 @@ void addMicrosoftNormalizations(Registry &registry) {
                [](Node &node) { return skipLayerNormalization(node, /*centered=*/true); });
   registry.add("com.microsoft.SkipSimplifiedLayerNormalization", 1,
                [](Node &node) { return skipLayerNormalization(node, /*centered=*/false); });
-  registry.add("com.microsoft.EmbedLayerNormalization", 1, embedLayerNormalization);
+  registry.add("com.microsoft.EmbedLayerNormalization", 1,
+               [](Node &node) { return embedLayerNormalization(node, /*isQuantized=*/false); });
+  registry.add("com.microsoft.QEmbedLayerNormalization", 1,
+               [](Node &node) { return embedLayerNormalization(node, /*isQuantized=*/true); });
   registry.add("com.microsoft.GroupNorm", 1, groupNorm);
   registry.add("com.microsoft.SkipGroupNorm", 1, groupNorm);
 }

@@ -4,6 +4,7 @@
 #include "compiler/import/Recurrence.h"
 #include "compiler/import/Registry.h"
 #include "compiler/import/operators/Activations.h"
+#include "compiler/import/operators/Quantization.h"
 
 using namespace llvm;
 
@@ -69,8 +70,10 @@ public:
   Tensor input(size_t position, ShapeRef shape) const {
     if (position > 2 && !node.optionalInput(position))
       return builder.splat(0, x.type(), shape);
-    checkSameType(node.input(0), node.input(position));
-    return node.input(position).conformTo(shape).widen();
+    Tensor given =
+        position <= 2 && node.optionalInput(8) ? dequantized(position) : node.input(position);
+    checkSameType(node.input(0), given);
+    return given.conformTo(shape).widen();
   }
 
   /// [directions, batch, hidden]
@@ -132,6 +135,13 @@ public:
   Tensor inputBias, stateBias;
 
 private:
+  /// DynamicQuantizeLSTM's W or R, which is transposed, and has its parameters from input 8 on.
+  Tensor dequantized(size_t position) const {
+    Tensor codes = node.input(position).withRank(3).moveAxis(1, 2);
+    return dequantize(codes, node.input(6 + 2 * position).along(0, codes),
+                      node.input(7 + 2 * position).along(0, codes));
+  }
+
   /// [batch, 1]. Looking a length up among those possible fails the run if it is none of them.
   Tensor checkedLengths(Tensor given) const {
     Tensor possible = builder.iota(Expr::index(0, steps + 1), steps + 1);
@@ -219,6 +229,7 @@ void addRecurrent(Registry &registry) {
   registry.add("RNN", 1, rnn);
   registry.add("GRU", 1, gru);
   registry.add("LSTM", 1, lstm);
+  registry.add("com.microsoft.DynamicQuantizeLSTM", 1, lstm, "computed in float32");
 }
 
 } // namespace corbel::importer
