@@ -62,6 +62,7 @@ add_library(CorbelStatic STATIC
   host/NGrams.cpp
   host/NonMaxSuppression.cpp
   host/Numerals.cpp
+  host/Random.cpp
   host/Ranks.cpp
   host/Regex.cpp
   host/StringTable.cpp

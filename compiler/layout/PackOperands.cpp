@@ -36,24 +36,25 @@ void packTable(GatherOp chosen, int64_t width) {
 void packRecurrence(RecurOp op, int64_t width) {
   Block &body = op.getBody().front();
   for (auto matmul : body.getOps<MatMulOp>()) {
-    auto rhs = matmul.getRhs().getDefiningOp<ViewOp>();
-    auto source = dyn_cast_or_null<BlockArgument>(rhs ? Value(rhs.getSource()) : Value());
-    if (!source || source.getArgNumber() < op.getCarried().size())
-      continue;
+    Value rhs = matmul.getRhs();
     Index at = identityMap(shapeOf(rhs));
-    if (llvm::any_of(rhs.getMap(), [&](Expr e) { return e.dependsOn(at.front()); }))
+    auto through = rhs.getDefiningOp<ViewOp>();
+    Index map = through ? Index(through.getMap()) : at;
+    auto source = dyn_cast<BlockArgument>(through ? through.getSource() : rhs);
+    // One matrix for all steps and groups has neither axis.
+    bool isShared = rankOf(rhs) == 2;
+    if (!source || source.getArgNumber() < op.getCarried().size() ||
+        (!isShared && llvm::any_of(map, [&](Expr e) { return e.dependsOn(at[0]); })))
       continue;
-    ShapeRef shape = shapeOf(rhs).drop_front();
-    Index firstStep = identityMap(shape);
-    firstStep.insert(firstStep.begin(), 0);
+    Shape shape{isShared ? 1 : shapeOf(rhs)[1], typeOf(rhs).getSize(-2), typeOf(rhs).getSize(-1)};
+    Index index = identityMap(shape), firstStep{0, index[0], index[1], index[2]};
 
     OpBuilder outside(op), inside(matmul);
     Value matrices = view(outside, op.getLoc(), op.getOperand(source.getArgNumber()), shape,
-                          applyMap(rhs.getMap(), firstStep));
-    op.getInputsMutable().append(
-        viewPanels(outside, op.getLoc(), matrices, {width}, shape, identityMap(shape)));
+                          applyMap(map, IndexRef(firstStep).take_back(at.size())));
+    op.getInputsMutable().append(viewPanels(outside, op.getLoc(), matrices, {width}, shape, index));
     Value packed = body.addArgument(matrices.getType(), op.getLoc());
-    matmul.getRhsMutable().set(broadcastAlong(inside, op.getLoc(), packed, shapeOf(rhs), 0));
+    matmul.getRhsMutable().set(view(inside, op.getLoc(), packed, shapeOf(rhs), {isShared ? 0 : at[1], at[at.size() - 2], at.back()}));
   }
   eraseUnusedInputs(op);
 }

@@ -102,8 +102,7 @@ void emitBody(Kernel &kernel, bool plain) {
 void tileFunction(func::FuncOp function, const Target &target, bool plain) {
   OpBuilder b(function);
   Expr flops = 0;
-  for (Operation &op : function.front())
-    flops += flopsOf(&op);
+  function.walk([&](Operation *op) { flops += flopsOf(op); });
 
   Block *source = &function.front(), *body = b.createBlock(&function.getBody(), function.end());
   for (Type type :

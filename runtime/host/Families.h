@@ -9,6 +9,7 @@ namespace corbel::runtime::host {
 Factory createNonMaxSuppression;
 Factory createNGramCounter;
 Factory createRowRanker;
+Factory createKeyDrawer;
 Factory createRegexMatcher;
 Factory createFormatter, createParser;
 Factory createConcatenator, createSplitter, createNormalizer;

@@ -12,7 +12,8 @@ Factory *findFunction(std::string_view name) {
   static constexpr auto functions = std::to_array<std::pair<std::string_view, Factory *>>({
       {"concatenate_strings", createConcatenator},
       {"count_ngrams", createNGramCounter},
-      {"format_numbers", createFormatter},
+      {"draw_key", createKeyDrawer},
+{"format_numbers", createFormatter},
       {"match_regex", createRegexMatcher},
       {"non_max_suppression", createNonMaxSuppression},
       {"normalize_strings", createNormalizer},

@@ -3,10 +3,13 @@
 import math
 
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto
 
+from devtools.libcorbel import CorbelSession
 from graphs import Input, op, to_model
+from harness import CONFIGURATIONS, Harness
 
 COUNT = 200_000
 
@@ -97,3 +100,33 @@ def test_seed_decides_the_values(harness):
     )
     np.testing.assert_array_equal(first, again)
     assert_uncorrelated(first, other)
+
+
+def test_without_a_seed_each_process_differs(harness):
+    (first,) = draw(harness, [op.RandomUniform(shape=[COUNT])])
+    assert_uncorrelated(first, harness.run({})[0])
+
+
+@pytest.mark.parametrize("attributes", ["", ", seed = 3.0"])
+def test_each_iteration_differs(harness, attributes):
+    graph = f"""
+    <ir_version: 10, opset_import: ["" : 20]>
+    g (int64 n) => (float[?, {COUNT}] y) {{
+      y = Loop(n, "") <body = b (int64 i, bool go) => (bool on, float[{COUNT}] r) {{
+        on = Identity(go)
+        r = RandomUniform <shape = [{COUNT}]{attributes}> ()
+      }}>
+    }}"""
+    harness.compile(onnx.parser.parse_model(graph))
+    ((first, second),) = harness.run({"n": np.array(2)})
+    assert_uncorrelated(first, second)
+
+
+def test_each_run_of_a_session_differs(tmp_path):
+    harness = Harness(CONFIGURATIONS[0], tmp_path)
+    harness.compile(to_model([op.RandomUniform(shape=[COUNT], seed=1.0)])[0])
+    session = CorbelSession(harness.artifact, threads=1)
+    session.run()
+    first = session.outputs()[0].copy()
+    session.run()
+    assert_uncorrelated(first, session.outputs()[0])

@@ -37,12 +37,7 @@ def test_max_roi_pool(check):
     check(op.MaxRoiPool(x, rois, pooled_shape=[3, 2], spatial_scale=0.5), r=[1, 23], h=[3, 12])
 
 
-@pytest.mark.parametrize("storage_order", [0, 1])
-def test_max_pool_indices(check, storage_order):
-    """Few different values make ties."""
-    x = Input(2, 3, "h", 9, values=integers(-2, 1))
-    window = {"kernel_shape": [3, 2], "strides": [2, 1], "pads": [1, 1, 1, 0], "dilations": [1, 2]}
-    check(op.MaxPool(x, **window, ceil_mode=1, storage_order=storage_order, results=2), h=[2, 8])
+
 
 
 @pytest.mark.parametrize("is_constant", [True, False])

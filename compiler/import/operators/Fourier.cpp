@@ -27,14 +27,9 @@ Tensor resize(Tensor x, Expr length) {
   return x.pad(Index(x.rank(), 0), shape, graph::numberOf(x.type(), 0));
 }
 
-Tensor transformAlong(const Node &node, Tensor x, int64_t axis) {
+Tensor transformAlong(const Node &node, Tensor x, int64_t axis, Expr n) {
   Builder &builder = node.builder;
   bool isInverse = node.flag("inverse"), isOneSided = node.flag("onesided");
-  Expr n = node.optionalInput(1)     ? lengthInput(node, 1, "dft_length")
-           : isInverse && isOneSided ? 2 * (x.size(axis) - 1)
-                                     : x.size(axis);
-  builder.require(n - 1, "the length of the transform is {0}, which is not positive", n);
-  n = max(n, 1);
   Expr half = floorDiv(n, 2) + 1;
   x = x.moveAxis(axis, -1);
   if (!isInverse)
@@ -59,9 +54,15 @@ Tensor dft(Node &node, Tensor input) {
   axis = axis.isConstant() ? input.axis(axis.offset()) : mod(axis, rank);
   node.builder.require(rank - 2 - axis,
                        "`axis` is the last, which holds the parts of complex numbers");
-  return withParts(input, [&](Tensor x) {
-    return cases(node.builder, axis, rank - 1,
-                 [&](int64_t which) { return Tensors{transformAlong(node, x, which)}; })[0];
+  Index lengths;
+  for (Expr size : input.shape().drop_back()) {
+    Expr n = node.optionalInput(1) ? lengthInput(node, 1, "dft_length") : node.flag("inverse") && node.flag("onesided") ? 2 * (size - 1) : size;
+    Expr distance = axis - int64_t(lengths.size());
+    node.builder.require(max(n - 1, max(distance, -distance) - 1), "the length of the transform is {0}, which is not positive", n);
+    lengths.push_back(max(n, 1));
+  }
+  return withParts(input, [&](Tensor x) { return cases(node.builder, axis, rank - 1,
+                 [&](int64_t which) { return Tensors{transformAlong(node, x, which, lengths[which])}; })[0];
   });
 }
 

@@ -47,10 +47,9 @@ Shape radicesCovering(Expr least) {
   return radices;
 }
 
-Tensor multiply(Tensor a, Tensor b) {
-  if (a.size(-2) == 1)
-    return a * b;
-  Tensor signs = a.builder().iota(2 * Expr::index(0, 2) - 1, {2, 1}).cast(a.type());
+/// `a` times `b`, or with a `power` of -1 times its conjugate.
+Tensor multiply(Tensor a, Tensor b, int64_t power = 1) {
+  Tensor signs = a.builder().iota(power * (2 * Expr::index(0, 2) - 1), {2, 1}).cast(a.type());
   return a * b.slice(-2, 0, 1) + a.slice(-2, 1, 2, -1) * tabulate(b.slice(-2, 1, 1) * signs);
 }
 
@@ -70,10 +69,10 @@ public:
   }
 
 private:
-  /// cos(2π `quarters` / 4n), as a sine of at most a right angle: that is accurate for any n, and
-  /// exact at 0 and ±1.
+  /// cos(2π `quarters` / 4n), for `quarters` from -n to 5n. It is the sine of a small angle, which is
+  /// accurate for any n, and exact at 0 and ±1.
   Tensor cosine(Expr quarters, Expr n, ShapeRef shape) const {
-    Expr fromHalfTurn = mod(quarters, 4 * n) - 2 * n;
+    Expr fromHalfTurn = max(quarters, -quarters) - 2 * n;
     Tensor distance = builder.iota(max(fromHalfTurn, -fromHalfTurn) - n, shape).cast(type);
     return tabulate(sin(distance / builder.iota(n).cast(type) * (std::numbers::pi / 2)));
   }
@@ -82,14 +81,14 @@ private:
   Tensor matrix(Expr count, Expr parts, Expr n) const {
     Shape shape{count, 2, parts, n};
     Index i = identityMap(shape);
-    return cosine(4 * sign * i[0] * i[3] + (i[2] - i[1]) * n, n, shape).merge(2, 2);
+    return cosine(4 * mod(i[0] * i[3], n) + sign * (i[2] - i[1]) * n, n, shape).merge(2, 2);
   }
 
   /// [radix, 2, rest]
-  Tensor twiddles(Expr radix, Expr rest, int64_t power) const {
+  Tensor twiddles(Expr radix, Expr rest) const {
     Shape shape{radix, 2, rest};
     Index i = identityMap(shape);
-    return cosine(4 * power * sign * i[0] * i[2] - i[1] * radix * rest, radix * rest, shape);
+    return cosine(4 * i[0] * i[2] - sign * i[1] * radix * rest, radix * rest, shape);
   }
 
   Tensor direct(Tensor x, Expr count) const {
@@ -101,7 +100,7 @@ private:
   Tensor decimate(Tensor x, Expr radix, Expr rest) const {
     Tensor sums = matmul(matrix(radix, x.size(-2), radix).merge(0, 2),
                          x.split(-1, {radix, rest}).merge(-3, 2));
-    return multiply(sums.split(-2, {radix, 2}), twiddles(radix, rest, 1));
+    return multiply(sums.split(-2, {radix, 2}), twiddles(radix, rest));
   }
   Tensor decimate(Tensor x, int64_t radix) const {
     return decimate(x, radix, floorDiv(x.size(-1), radix));
@@ -118,7 +117,7 @@ private:
     }
     Tensor inner =
         convolve(decimate(a, radix, rest), decimate(b, radix, rest), radices.drop_front());
-    Tensor sums = multiply(inner, twiddles(radix, rest, -1)).merge(-3, 2);
+    Tensor sums = multiply(inner, twiddles(radix, rest), -1).merge(-3, 2);
     return matmul(matrix(radix, 2, radix).merge(0, 2).moveAxis(0, 1), sums)
         .split(-2, {2, radix})
         .merge(-2, 2);
@@ -131,12 +130,12 @@ private:
     Expr size = product(radices);
     auto chirp = [&](Expr length, int64_t power, Expr first) {
       Index i = identityMap({2, length});
-      return cosine(2 * power * sign * (first + i[1]) * (first + i[1]) - i[0] * n, n, {2, length});
+      return cosine(2 * mod((first + i[1]) * (first + i[1]), 2 * n) - power * sign * i[0] * n, n, {2, length});
     };
     padded.pop_back_n(2);
     padded.append({2, size});
     Tensor signals =
-        multiply(x, chirp(n, 1, 0)).pad(Index(x.rank(), 0), padded, graph::numberOf(type, 0));
+        (x.size(-2) == 1 ? x * chirp(n, 1, 0) : multiply(x, chirp(n, 1, 0))).pad(Index(x.rank(), 0), padded, graph::numberOf(type, 0));
     Tensor filter = chirp(size, -1, 1 - n) / builder.iota(size).cast(type);
     Tensor spectra =
         multiply(convolve(signals, filter, radices).slice(-1, n - 1, count), chirp(count, 1, 0));

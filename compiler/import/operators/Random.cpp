@@ -1,5 +1,6 @@
-// Random operators. An element is a hash of a key and its position, so it does not depend on the
-// target or the threads, and fuses like any other arithmetic.
+// Random operators. The host draws one key each time that a node runs, and an element is a hash of
+// the key and its position. So it does not depend on the target or the threads, and fuses like any
+// other arithmetic.
 
 #include "compiler/import/ElementTypes.h"
 #include "compiler/import/Registry.h"
@@ -17,7 +18,11 @@ namespace {
 class Generator {
 public:
   Generator(const Node &node, std::optional<double> seed) : builder(node.builder) {
-    key = word(llvm::xxh3_64bits(builder.subject) ^ std::bit_cast<uint64_t>(seed.value_or(0)));
+    Integers start;
+    // The fresh name tells apart nodes of one seed, and the copies of a node in an unrolled loop.
+    if (seed)
+      start.push_back(int64_t(llvm::xxh3_64bits(builder.freshSymbol("stream").str()) ^ std::bit_cast<uint64_t>(*seed)));
+    key = builder.host("draw_key", {}, graph::TensorType::get({}, wordType()), start)[0];
   }
   explicit Generator(const Node &node)
       : Generator(node, node.has("seed") ? std::optional(node.real("seed")) : std::nullopt) {}
@@ -41,9 +46,8 @@ public:
   }
 
 private:
-  Tensor word(uint64_t value) {
-    return builder.constant<uint64_t>(value, {}, builder.getIntegerType(64, /*isSigned=*/false));
-  }
+  Type wordType() { return builder.getIntegerType(64, /*isSigned=*/false); }
+Tensor word(uint64_t value) { return builder.constant<uint64_t>(value, {}, wordType()); }
   static Tensor shiftRight(Tensor x, int count) { return map(graph::MapKind::Shr, {x, count}); }
 
   /// Steele, Lea and Flood's SplitMix64. Each call takes a stretch of its sequence that is longer

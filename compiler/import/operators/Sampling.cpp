@@ -169,7 +169,7 @@ Tensor affineGrid(Node &node, Tensor theta) {
 void addSampling(Registry &registry) {
   registry.addFormula("DeformConv", 19, deformableConvolution, "up to 3 spatial dimensions");
   registry.addFormula("GridSample", 16, gridSample, "up to 3 spatial dimensions");
-  registry.addFormula("AffineGrid", 20, affineGrid, "known `size`");
+  registry.addFormula("AffineGrid", 20, affineGrid);
 }
 
 } // namespace corbel::importer

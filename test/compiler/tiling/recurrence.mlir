@@ -37,3 +37,17 @@ func.func @steps(%h0: !first, %w: !weights) -> !graph.tensor<[128 * n + 256], f3
   } : !first, !weights -> <[128 * n + 256], f32>
   return %0 : !graph.tensor<[128 * n + 256], f32>
 }
+
+// PACK-LABEL: @one_matrix
+// PACK: graph.pack
+// PACK: graph.recur
+func.func @one_matrix(%h0: !first, %w: !graph.tensor<[64, 64], f32>) -> !graph.tensor<[256], f32>
+    attributes {tile.kind = "recur"} {
+  %0 = graph.recur %h0, %w carried [0] kept [] rowwise {
+  ^step(%before: !state, %matrix: !graph.tensor<[64, 64], f32>):
+    %h = graph.matmul %before, %matrix
+        : <[n, 2, 1, 64], f32>, <[64, 64], f32> -> <[n, 2, 1, 64], f32>
+    graph.yield %h : !state
+  } : !first, !graph.tensor<[64, 64], f32> -> <[256], f32>
+  return %0 : !graph.tensor<[256], f32>
+}
