@@ -62,7 +62,12 @@ public:
     }
     b.barrier();
 
-    b.loop(shape[0], [&](Expr step) {
+    // PoCL miscompiles barriers in a loop that may not be entered, so there is always a step to
+    // mask.
+    Expr steps = kernel.style.peelsEdges() ? shape[0] : max(shape[0], 1);
+    if (steps != shape[0])
+      hasSteps = {shape[0] - 1};
+    b.loop(steps, [&](Expr step) {
       for (auto [variable, tensor] : llvm::enumerate(op.getVariables())) {
         if (kernel.style.peelsEdges() && op.getRowwise() && hasProduct(tensor))
           computeProduct(tensor, variable, step);
@@ -87,7 +92,7 @@ private:
   void computeTile(Value tensor, size_t variable, Expr step, const Span &rows,
                    const Span &columns) {
     Index index{step, group, rows.position, columns.position};
-    Site site = siteOf(rows, columns);
+    Site site = siteOf(rows, columns).guardedBy(hasSteps);
     Value tile = kernel.emitter().emit(tensor, IndexRef(index).take_back(rankOf(tensor)), site);
     b.store(toStored(b, tile, elementTypeOf(tensor)), output,
             layout.offsetOf(variable, step, IndexRef(index).drop_front()), site.guards);
@@ -152,6 +157,8 @@ private:
   Schedule s;
   /// This work item.
   Expr group, block;
+  /// Guards the steps, where their loop does not.
+  Index hasSteps;
 };
 
 } // namespace

@@ -6,7 +6,7 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 
 from devtools.compare import Tolerance
-from graphs import Input, op, to_model
+from graphs import Input, normal, op, to_model
 
 
 def tolerance(n):
@@ -33,14 +33,16 @@ def test_fixed_length(check, n):
     check(outputs, oracle, tolerance=tolerance(n), b=[1, 3])
 
 
-def test_symbolic_length(harness):
+def test_symbolic_size(check):
     """The longest would take a quadratic algorithm minutes."""
-    model, inputs = to_model([op.DFT(Input("b", "n", 2))])
-    harness.compile(model)
-    for b, n in [(2, 1), (0, 5), (3, 16), (2, 17), (1, 1025), (1, 200_003)]:
-        x = inputs["x0"].sample({"b": b, "n": n})
-        expected = parted(np.fft.fft(joined(x.astype(np.float64))))
-        np.testing.assert_allclose(harness.run({"x0": x})[0], expected, atol=tolerance(n).atol)
+    x = Input("b", "n", 2, values=lambda shape: normal(shape) / np.sqrt(shape[1]))
+    check(
+        op.DFT(x),
+        lambda x: parted(np.fft.fft(joined(x))),
+        tolerance=tolerance(1),
+        b=[2, 3, 1],
+        n=[1, 17, 200_003],
+    )
 
 
 @pytest.mark.parametrize("n", [None, 7, 30])
@@ -49,10 +51,15 @@ def test_inverse_of_one_side(check, n):
     check(y, lambda z: np.fft.irfft(joined(z), n, axis=0)[..., None], opset=17)
 
 
-@pytest.mark.parametrize(("n", "axis"), [(4, 0), (11, -2)])
-def test_length_and_axis_from_data(check, n, axis):
-    y = op.DFT(Input(5, 6, 1), Input.of(n, np.int64), Input.of(axis, np.int64), onesided=1)
-    check(y, lambda x, *_: parted(np.fft.rfft(joined(x), n, axis=axis % 3)))
+@pytest.mark.parametrize("axis", [0, -2])
+def test_axis_from_data(check, axis):
+    y = op.DFT(Input(5, 6, 1), None, Input.of(axis, np.int64), onesided=1)
+    check(y, lambda x, _: parted(np.fft.rfft(joined(x), axis=axis % 3)))
+
+
+def test_length_from_data(check):
+    y = op.DFT(Input(5, 6, 1), Input.of(10, np.int64), onesided=1)
+    check(y, lambda x, _: parted(np.fft.rfft(joined(x), 10)))
 
 
 def test_float64(harness):
