@@ -1,6 +1,7 @@
 """In exported transformers, attention is fused and no kernel is left to compute shapes."""
 
 import json
+import math
 
 import onnx
 import pytest
@@ -12,6 +13,8 @@ EXPORTS = ROOT.parent / "shared" / "cases" / "exports"
 FUSED_ALREADY = {"Attention", "MultiHeadAttention", "GroupQueryAttention"}
 # These make a tensor as large as a size says, such as positions or a mask, which is data.
 GENERATORS = {"Range", "ConstantOfShape", "Expand", "Tile"}
+# A constant with more numbers than this is a weight.
+FEW = 16
 
 
 def count_attention(graph):
@@ -28,7 +31,7 @@ def count_attention(graph):
 
 def shape_arithmetic(graph):
     """The names of the nodes that compute a few numbers from sizes and constants."""
-    known = {tensor.name for tensor in graph.initializer} | {""}
+    known = {tensor.name for tensor in graph.initializer if math.prod(tensor.dims) <= FEW} | {""}
     names = set()
     for node in graph.node:
         is_derived = node.op_type not in GENERATORS and known.issuperset(node.input)
