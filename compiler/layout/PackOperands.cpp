@@ -54,7 +54,8 @@ void packRecurrence(RecurOp op, int64_t width) {
                           applyMap(map, IndexRef(firstStep).take_back(at.size())));
     op.getInputsMutable().append(viewPanels(outside, op.getLoc(), matrices, {width}, shape, index));
     Value packed = body.addArgument(matrices.getType(), op.getLoc());
-    matmul.getRhsMutable().set(view(inside, op.getLoc(), packed, shapeOf(rhs), {isShared ? 0 : at[1], at[at.size() - 2], at.back()}));
+    matmul.getRhsMutable().set(view(inside, op.getLoc(), packed, shapeOf(rhs),
+                                    {isShared ? 0 : at[1], at[at.size() - 2], at.back()}));
   }
   eraseUnusedInputs(op);
 }

@@ -13,7 +13,7 @@ Factory *findFunction(std::string_view name) {
       {"concatenate_strings", createConcatenator},
       {"count_ngrams", createNGramCounter},
       {"draw_key", createKeyDrawer},
-{"format_numbers", createFormatter},
+      {"format_numbers", createFormatter},
       {"match_regex", createRegexMatcher},
       {"non_max_suppression", createNonMaxSuppression},
       {"normalize_strings", createNormalizer},

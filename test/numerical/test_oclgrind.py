@@ -90,7 +90,13 @@ KERNELS = {
     "non_zero": lambda: op.NonZero(op.Relu(Input(3, "n"))),
     "least": lambda: op.TopK(Input("n", 71), [3], results=2),
     "sort": lambda: op.TopK(Input(2, 150), [70], results=2),
-    "recurrence": lambda: op.GRU(Input(3, "n", 2), weight(2, 15, 2), weight(2, 15, 5, fan_in=5), hidden_size=5, direction="bidirectional"),
+    "recurrence": lambda: op.GRU(
+        Input(3, "n", 2),
+        weight(2, 15, 2),
+        weight(2, 15, 5, fan_in=5),
+        hidden_size=5,
+        direction="bidirectional",
+    ),
     "elimination": lambda: op.Det(Input("n", 3, 3)),
 }
 

@@ -32,7 +32,9 @@ def assert_uncorrelated(a, b):
 
 
 def assert_frequency(hits, probability):
-    assert abs(hits.mean() - probability) <= 6 * math.sqrt(probability * (1 - probability) / hits.size)
+    assert abs(hits.mean() - probability) <= 6 * math.sqrt(
+        probability * (1 - probability) / hits.size
+    )
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
@@ -69,7 +71,9 @@ def test_normal(harness):
 
 def test_bernoulli(harness):
     chances = np.array([0, 0.01, 0.3, 0.9, 1])
-    (hits,) = draw(harness, [op.Bernoulli(Input.of(np.tile(chances, (COUNT // 5, 1))), dtype=TensorProto.BOOL)])
+    (hits,) = draw(
+        harness, [op.Bernoulli(Input.of(np.tile(chances, (COUNT // 5, 1))), dtype=TensorProto.BOOL)]
+    )
     assert hits.dtype == bool
     for column, chance in zip(hits.T, chances, strict=True):
         assert_frequency(column, chance)

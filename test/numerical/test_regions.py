@@ -37,9 +37,6 @@ def test_max_roi_pool(check):
     check(op.MaxRoiPool(x, rois, pooled_shape=[3, 2], spatial_scale=0.5), r=[1, 23], h=[3, 12])
 
 
-
-
-
 @pytest.mark.parametrize("is_constant", [True, False])
 def test_col2im(check, is_constant):
     sizes = [np.array([11, 9]), np.array([3, 2])]

@@ -56,13 +56,18 @@ Tensor dft(Node &node, Tensor input) {
                        "`axis` is the last, which holds the parts of complex numbers");
   Index lengths;
   for (Expr size : input.shape().drop_back()) {
-    Expr n = node.optionalInput(1) ? lengthInput(node, 1, "dft_length") : node.flag("inverse") && node.flag("onesided") ? 2 * (size - 1) : size;
+    Expr n = node.optionalInput(1)                           ? lengthInput(node, 1, "dft_length")
+             : node.flag("inverse") && node.flag("onesided") ? 2 * (size - 1)
+                                                             : size;
     Expr distance = axis - int64_t(lengths.size());
-    node.builder.require(max(n - 1, max(distance, -distance) - 1), "the length of the transform is {0}, which is not positive", n);
+    node.builder.require(max(n - 1, max(distance, -distance) - 1),
+                         "the length of the transform is {0}, which is not positive", n);
     lengths.push_back(max(n, 1));
   }
-  return withParts(input, [&](Tensor x) { return cases(node.builder, axis, rank - 1,
-                 [&](int64_t which) { return Tensors{transformAlong(node, x, which, lengths[which])}; })[0];
+  return withParts(input, [&](Tensor x) {
+    return cases(node.builder, axis, rank - 1, [&](int64_t which) {
+      return Tensors{transformAlong(node, x, which, lengths[which])};
+    })[0];
   });
 }
 

@@ -69,8 +69,8 @@ public:
   }
 
 private:
-  /// cos(2π `quarters` / 4n), for `quarters` from -n to 5n. It is the sine of a small angle, which is
-  /// accurate for any n, and exact at 0 and ±1.
+  /// cos(2π `quarters` / 4n), for `quarters` from -n to 5n. It is the sine of a small angle, which
+  /// is accurate for any n, and exact at 0 and ±1.
   Tensor cosine(Expr quarters, Expr n, ShapeRef shape) const {
     Expr fromHalfTurn = max(quarters, -quarters) - 2 * n;
     Tensor distance = builder.iota(max(fromHalfTurn, -fromHalfTurn) - n, shape).cast(type);
@@ -130,12 +130,13 @@ private:
     Expr size = product(radices);
     auto chirp = [&](Expr length, int64_t power, Expr first) {
       Index i = identityMap({2, length});
-      return cosine(2 * mod((first + i[1]) * (first + i[1]), 2 * n) - power * sign * i[0] * n, n, {2, length});
+      return cosine(2 * mod((first + i[1]) * (first + i[1]), 2 * n) - power * sign * i[0] * n, n,
+                    {2, length});
     };
     padded.pop_back_n(2);
     padded.append({2, size});
-    Tensor signals =
-        (x.size(-2) == 1 ? x * chirp(n, 1, 0) : multiply(x, chirp(n, 1, 0))).pad(Index(x.rank(), 0), padded, graph::numberOf(type, 0));
+    Tensor signals = (x.size(-2) == 1 ? x * chirp(n, 1, 0) : multiply(x, chirp(n, 1, 0)))
+                         .pad(Index(x.rank(), 0), padded, graph::numberOf(type, 0));
     Tensor filter = chirp(size, -1, 1 - n) / builder.iota(size).cast(type);
     Tensor spectra =
         multiply(convolve(signals, filter, radices).slice(-1, n - 1, count), chirp(count, 1, 0));

@@ -165,11 +165,10 @@ void addGenerators(Registry &registry) {
   registry.add("EyeLike", 9, eyeLike);
   registry.add("Trilu", 14, triangle);
   registry.add("OneHot", 9, oneHot);
-  registry.add(
-      "HannWindow", 17, [](Node &node) { return cosineWindow(node, 0.5, 0.5); });
+  registry.add("HannWindow", 17, [](Node &node) { return cosineWindow(node, 0.5, 0.5); });
   registry.add("HammingWindow", 17, hammingWindow);
-  registry.add(
-      "BlackmanWindow", 17, [](Node &node) { return cosineWindow(node, 0.42, 0.5, 0.08); });
+  registry.add("BlackmanWindow", 17,
+               [](Node &node) { return cosineWindow(node, 0.42, 0.5, 0.08); });
 }
 
 } // namespace corbel::importer

@@ -1,6 +1,7 @@
 // The layers that carry a state of fixed size along a sequence: linear attention, and the causal
 // convolution that usually comes before it.
 
+#include "compiler/import/ElementTypes.h"
 #include "compiler/import/Recurrence.h"
 #include "compiler/import/Registry.h"
 #include "compiler/import/operators/Activations.h"
@@ -11,6 +12,7 @@ namespace {
 Results linearAttention(Node &node) {
   Builder &builder = node.builder;
   Tensor query = node.input(0).withRank(3), past = node.optionalInput(3);
+  check(query.isFloat(), "the query is {0}, not a float", nameOf(query.type()));
   llvm::StringRef rule = node.choice("update_rule", {"gated_delta", "linear", "gated", "delta"});
   bool isGated = rule.starts_with("gated"), isDelta = rule.ends_with("delta");
   check(isGated == bool(node.optionalInput(4)), "the rule {0} takes {1} `decay`", quote(rule),

@@ -21,7 +21,8 @@ public:
     Integers start;
     // The fresh name tells apart nodes of one seed, and the copies of a node in an unrolled loop.
     if (seed)
-      start.push_back(int64_t(llvm::xxh3_64bits(builder.freshSymbol("stream").str()) ^ std::bit_cast<uint64_t>(*seed)));
+      start.push_back(int64_t(llvm::xxh3_64bits(builder.freshSymbol("stream").str()) ^
+                              std::bit_cast<uint64_t>(*seed)));
     key = builder.host("draw_key", {}, graph::TensorType::get({}, wordType()), start)[0];
   }
   explicit Generator(const Node &node)
@@ -47,7 +48,7 @@ public:
 
 private:
   Type wordType() { return builder.getIntegerType(64, /*isSigned=*/false); }
-Tensor word(uint64_t value) { return builder.constant<uint64_t>(value, {}, wordType()); }
+  Tensor word(uint64_t value) { return builder.constant<uint64_t>(value, {}, wordType()); }
   static Tensor shiftRight(Tensor x, int count) { return map(graph::MapKind::Shr, {x, count}); }
 
   /// Steele, Lea and Flood's SplitMix64. Each call takes a stretch of its sequence that is longer
@@ -114,7 +115,8 @@ Results dropout(Node &node) {
     return {x, builder.splat(1, node.opset < 10 ? x.type() : builder.getI1Type(), x.shape())};
 
   Type real = x.type().isF64() ? x.type() : builder.getF32Type();
-  Tensor ratio = node.optionalInput(1) ? node.input(1).scalar().cast(real) : builder.splat(0.5, real);
+  Tensor ratio =
+      node.optionalInput(1) ? node.input(1).scalar().cast(real) : builder.splat(0.5, real);
   ratio = where(isTraining.scalar(), ratio, 0);
   auto seed = node.has("seed") ? std::optional<double>(node.integer("seed")) : std::nullopt;
   Tensor mask = Generator(node, seed).uniform(x.shape(), real) >= ratio;

@@ -1,6 +1,7 @@
 // RNN, GRU and LSTM. One product projects the inputs of all steps, and a recurrence does the rest:
 // its groups are the directions, and its rows the batch.
 
+#include "compiler/import/ElementTypes.h"
 #include "compiler/import/Recurrence.h"
 #include "compiler/import/Registry.h"
 #include "compiler/import/operators/Activations.h"
@@ -53,6 +54,7 @@ public:
     directions = direction == "bidirectional" ? 2 : 1;
     activations = activationsOf(node, defaultActivations, directions * defaultActivations.size());
     x = node.input(0).withRank(3).widen();
+    check(x.isFloat(), "the input is {0}, not a float", nameOf(x.type()));
     x = isBatchFirst ? x.moveAxis(0, 1) : x;
     steps = x.size(0);
     batch = x.size(1);
