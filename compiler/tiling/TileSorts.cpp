@@ -52,8 +52,11 @@ public:
 
   void run() {
     Expr rows = product(shapeOf(op).drop_back());
-    Schedule s = kernel.choose(
-        {.kind = Workload::Kind::Merge, .element = kernel.element, .batch = rows, .depth = length});
+    Schedule s = kernel.choose({.kind = Workload::Kind::Merge,
+                                .element = kernel.element,
+                                .batch = rows,
+                                .columns = op.getCount(),
+                                .depth = length});
     tileRows = s.rows;
     segment = std::clamp(int64_t(llvm::bit_floor(uint64_t(*s.segment))), firstRunLength,
                          longestMergeSegment);

@@ -55,7 +55,8 @@ public:
     case Workload::Kind::Lines:
       return lines();
     case Workload::Kind::Merge:
-      return {.rows = scalarChains, .segment = std::clamp<int64_t>(depth / scalarChains, 16, 256)};
+      // The last merge has a segment for each chain.
+      return {.rows = scalarChains, .segment = std::max<int64_t>(columns / scalarChains, 32)};
     case Workload::Kind::Product:
       return product();
     case Workload::Kind::Attention:
