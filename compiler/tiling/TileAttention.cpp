@@ -56,9 +56,22 @@ public:
     Index item = b.grid({product(batchShape), ceilDiv(queries, blockQueries)});
     head = delinearize(item[0], batchShape);
     firstQuery = item[1] * blockQueries;
+    if (!kernel.style.hasCaches || isLessEqual(queries, 1) == Answer::No)
+      return emitItem(s.rows);
+    // Decoding has one query, for which a taller tile would repeat all the work.
+    b.when(1 - queries, [&] { emitItem(1); });
+    if (queries != 1)
+      b.when(queries - 2, [&] { emitItem(s.rows); });
+  }
+
+private:
+  void emitItem(int64_t tileRows) {
+    // Values that are read once need no copy.
+    stagesValues = kernel.style.hasCaches && tileRows > 1;
     Expr ownQueries = min(queries - firstQuery, blockQueries);
     auto forQueryTiles = [&](function_ref<void(const Span &)> body) {
-      b.loop(ceilDiv(ownQueries, s.rows), [&](Expr i) { body({rowAxis, i * s.rows, s.rows}); });
+      b.loop(ceilDiv(ownQueries, tileRows),
+             [&](Expr i) { body({rowAxis, i * tileRows, tileRows}); });
     };
 
     forQueryTiles([&](const Span &rows) { clear(rows); });
@@ -66,7 +79,9 @@ public:
       firstKey = block * blockKeys;
       ownKeys = mod(keys, blockKeys) == 0 ? blockKeys : min(keys - firstKey, blockKeys);
       if (kernel.style.hasCaches)
-        stageKeysAndValues();
+        stageKeys();
+      if (stagesValues)
+        stageValues();
       forQueryTiles([&](const Span &rows) {
         b.barrier();
         score(rows);
@@ -80,7 +95,6 @@ public:
     finish(ownQueries);
   }
 
-private:
   int64_t paddedWidth() const { return int64_t(llvm::alignTo(width, s.columns)); }
 
   Panels allocate(int64_t rows, int64_t columns, int64_t panelWidth) {
@@ -125,12 +139,15 @@ private:
         down, read(op.getValue(), firstKey + down.position, across.position, siteOf(down, across)));
   }
 
-  void stageKeysAndValues() {
+  void stageKeys() {
     kernel.forTiles(columnAxis, ownKeys, lanes, {}, [&](const Span &across) {
       kernel.forTiles(rowAxis, depth, lanes, {}, [&](const Span &down) {
         store(readKeys(down, across), keyPanels, down, across);
       });
     });
+  }
+
+  void stageValues() {
     kernel.forTiles(rowAxis, ownKeys, 1, {}, [&](const Span &down) {
       kernel.forTiles(columnAxis, width, s.columns, {}, [&](const Span &across) {
         store(readValues(down, across), valuePanels, down, across);
@@ -215,10 +232,9 @@ private:
       Value total = kernel.forDepth(
           ownKeys, s.depth, zero, [&](const Span &across, const Span &down, Value sum) {
             Value weights = load(scores, local(rows), across);
-            return b.dot(weights,
-                         valuePanels.buffer ? load(valuePanels, down, columns)
-                                            : readValues(down, columns),
-                         sum);
+            return b.dot(
+                weights,
+                stagesValues ? load(valuePanels, down, columns) : readValues(down, columns), sum);
           });
       Value earlier = load(output, rows, columns);
       store(b.multiplyAdd(earlier, b.broadcast(decay, tile::sizesOf(total)), total), output, rows,
@@ -262,6 +278,7 @@ private:
   /// This work item, and the block of keys that is being emitted.
   Index head;
   Expr firstQuery, firstKey, ownKeys;
+  bool stagesValues = false;
 };
 
 } // namespace
