@@ -21,8 +21,9 @@ static void verifyAfter(Block &block, Operation *last) {
   ScopedDiagnosticHandler handler(block.getParentOp()->getContext(),
                                   [&](Diagnostic &diagnostic) { message = diagnostic.str(); });
   auto first = last ? std::next(last->getIterator()) : block.begin();
+  auto verify = [](Operation *op) { return WalkResult(op->getName().verifyInvariants(op)); };
   for (Operation &op : llvm::make_range(first, block.end()))
-    if (failed(op.getName().verifyInvariants(&op)))
+    if (op.walk(verify).wasInterrupted())
       fail("its operands are of a type or shape that is not supported: {0}", message);
 }
 

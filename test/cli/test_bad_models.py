@@ -43,6 +43,13 @@ def test_node_that_its_opset_does_not_allow(refusal, compile_arguments, body, op
     assert '"culprit"' in message
 
 
+def test_wrong_type_inside_a_recurrence(refusal, compile_arguments):
+    x, w = (Input(*shape, dtype=np.int32) for shape in [(3, 1, 2), (1, 2, 2)])
+    message = refusal(*compile_arguments(to_model([op.RNN(x, w, w, hidden_size=2)])[0]))
+    assert '"RNN_0"' in message
+    assert "internal" not in message
+
+
 def test_notes_and_empty_names_are_allowed(compile_arguments):
     model = parse('y = Relu<_origin = "a tool">(x)')
     model.graph.node[0].input.append("")
