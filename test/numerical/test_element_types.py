@@ -164,3 +164,23 @@ def test_a_scan_collects_packed_elements(check_exactly):
     body = helper.make_graph([cast], "body", [row], [code])
     x = Input("n", 1, 3, values=integers(-8, 8))
     check_exactly([op.Scan(x, body=body, num_scan_inputs=1)], n=[5])
+
+
+@pytest.mark.parametrize(
+    ("name", "real"),
+    [
+        ("float8_e4m3fn", "float32"),
+        ("float4_e2m1fn", "float32"),
+        ("float6_e2m3fn", "float32"),
+        ("int2", "float32"),
+        ("int4", "float16"),
+    ],
+)
+def test_products_decode_their_weights(check_exactly, name, real):
+    # All are small multiples of a power of two, so the sums are exact in any order.
+    w = integers(-2, 2)([1024, 21]).astype(np.float32).astype(name)
+    scale = (2.0 ** integers(-1, 1)([32, 21])).astype(E8M0)
+    w = op.DequantizeLinear(w, scale, axis=0, block_size=32, output_dtype=number(real))
+    check_exactly(
+        [Input(rows, 1024, dtype=real, values=integers(-1, 2)) @ w for rows in (1, "n")], n=[2, 9]
+    )

@@ -3,10 +3,12 @@
 import ml_dtypes
 import numpy as np
 import pytest
+from onnx import TensorProto, helper, numpy_helper
 
-from devtools.compare import Tolerance
+from devtools.compare import Tolerance, mismatch
 from devtools.project import corbel
-from graphs import Input, integers, microsoft, op, uniform, weight
+from graphs import Input, integers, microsoft, op, to_model, uniform, weight
+from harness import TOLERANCE, run_unoptimised
 
 ROWS = [0, 1, 3, 7, 150]
 
@@ -34,7 +36,7 @@ def assert_smaller_than(harness, limit):
         assert harness.artifact.stat().st_size < limit
 
 
-@pytest.mark.parametrize("left, right", [("uint8", "int8"), ("int8", "uint8")])
+@pytest.mark.parametrize(("left", "right"), [("uint8", "int8"), ("int8", "uint8")])
 @pytest.mark.parametrize("depth", [70, 128])
 def test_integer_product(harness, left, right, depth):
     w, w_zero = codes(right, depth, 83), codes(right, 83)
@@ -65,7 +67,7 @@ def test_integer_product_of_two_inputs(check):
 
 
 @pytest.mark.parametrize(
-    "channels, filters, groups, kind",
+    ("channels", "filters", "groups", "kind"),
     [
         (3, 20, 1, "convolution"),
         (16, 70, 1, "convolution"),
@@ -137,7 +139,7 @@ def block_weights(depth, columns, bits, block, zero_points, dtype=np.float32):
 
 
 @pytest.mark.parametrize(
-    "depth, bits, block, zero_points",
+    ("depth", "bits", "block", "zero_points"),
     [
         (256, 4, 32, None),
         (150, 4, 32, "packed"),
@@ -274,3 +276,53 @@ def test_quantised_lstm(check):
     )
     # ONNX Runtime rounds the inputs and the states to 8 bits as well.
     check(y, n=[1, 6], tolerance=Tolerance(0, 2e-2))
+
+
+def test_channels_last_convolution_and_mean(check):
+    x, scale, zero = coded_input("uint8", 1, 5, "n", 8), np.float32(0.031), np.uint8(117)
+    w = [codes("int8", 6, 8, 3, 3) // 2, scales(6), np.zeros(6, np.int8)]
+    y = microsoft.QLinearConv(
+        x, scale, zero, *w, np.float32(0.3), zero, channels_last=1, pads=[1] * 4
+    )
+    check(op.Cast(y, to=1), n=[1, 7], tolerance=Tolerance(0, 1))
+    # ONNX Runtime has this operator's schema, but no kernel.
+    mean = microsoft.QLinearReduceMean(x, scale, zero, scale, zero, axes=[1, -1], keepdims=0)
+    check(op.Cast(mean, to=1), lambda x: x.mean((1, 3)), n=[1, 7], tolerance=Tolerance(0, 0.501))
+
+
+def test_blocks_chosen_by_an_index(check):
+    # With `g_idx`, ONNX Runtime ignores packed zero points, so it is no oracle for them.
+    operands, attributes = block_weights(96, 50, 4, 32, None)
+    groups = integers(0, 3)([96]).astype(np.int32)
+    check(microsoft.MatMulNBits(Input(2, 96), *operands, groups, **attributes))
+
+
+def test_empty_weights_leave_the_bias(check):
+    bias, empty = weight(5), [codes("uint8", 0, 1, 16), scales(0, 1)]
+    y = microsoft.MatMulNBits(Input(2, 32), *empty, None, None, bias, K=32, N=5, block_size=32)
+    check(y, lambda x: np.tile(bias, [2, 1]))
+
+
+def test_weights_stay_packed_in_a_branch(harness):
+    (w, scale, _), attributes = block_weights(512, 1024, 4, 32, None)
+    x, stored = (
+        Input("m", 512),
+        [numpy_helper.from_array(w, "w"), numpy_helper.from_array(scale, "s")],
+    )
+
+    def branch(node):
+        result = helper.make_tensor_value_info(node.output[0], TensorProto.FLOAT, None)
+        return helper.make_graph([node], "branch", [], [result])
+
+    product = helper.make_node(
+        "MatMulNBits", ["x0", "w", "s"], ["y"], domain="com.microsoft", **attributes
+    )
+    twice = helper.make_node("Concat", ["x0", "x0"], ["z"], axis=1)
+    condition = op.Greater(op.ReduceMax(x, keepdims=0), 0.0)
+    model, _ = to_model([op.If(condition, then_branch=branch(product), else_branch=branch(twice))])
+    model.graph.initializer.extend(stored)
+    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
+    harness.compile(model)
+    feeds = {"x0": x.sample({"m": 2})}
+    assert not mismatch(harness.run(feeds)[0], run_unoptimised(model, feeds)[0], TOLERANCE)
+    assert_smaller_than(harness, 512 * 1024)

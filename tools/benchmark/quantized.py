@@ -102,12 +102,12 @@ RESNET = [(128, 128, 3, 1), (512, 128, 1, 1), (128, 512, 1, 1)] * 3
 MOBILENET = [(384, 64, 1, 1), (384, 1, 3, 384), (64, 384, 1, 1)] * 3
 
 LAYERS: dict[str, tuple[Callable[[Graph], None], list[int]]] = {
-    "QDQ product, 128×768×3072": (qdq_product, [128, 768]),
-    "dynamic product, 128×768×3072": (dynamic_product, [128, 768]),
+    "QDQ product, 128x768x3072": (qdq_product, [128, 768]),
+    "dynamic product, 128x768x3072": (dynamic_product, [128, 768]),
     "QDQ ResNet blocks, 28²": (partial(qdq_convolutions, shapes=RESNET), [1, 128, 28, 28]),
     "QDQ MobileNet blocks, 14²": (partial(qdq_convolutions, shapes=MOBILENET), [1, 64, 14, 14]),
     **{
-        f"4-bit product, {rows}×4096×4096, accuracy level {level}": (
+        f"4-bit product, {rows}x4096x4096, accuracy level {level}": (
             partial(four_bit_product, accuracy_level=level),
             [rows, 4096],
         )
@@ -131,7 +131,8 @@ def measure(name: str, folder: Path, threads: int, rounds: int) -> str:
     ours, theirs = alternate([session.run for session in sessions], rounds)
     actual, expected = (session.outputs()[0] for session in sessions)
     error = np.linalg.norm(actual - expected) / np.linalg.norm(expected)
-    return f"| {name} | {ours * 1e3:.3f} ms | {theirs * 1e3:.3f} ms | {theirs / ours:.2f}× | {error:.0e} |"
+    times = f"{ours * 1e3:.3f} ms | {theirs * 1e3:.3f} ms"
+    return f"| {name} | {times} | {theirs / ours:.2f}x | {error:.0e} |"
 
 
 def main() -> None:

@@ -55,8 +55,6 @@ Tensor weightsOf(const Node &node) {
   Expr columns = node.positive("N"), depth = node.positive("K"), blocks = ceilDiv(depth, block);
   check(block * bits % 8 == 0, "blocks of {0} codes do not fill whole bytes", block);
   check(!node.flag("weight_prepacked"), "the weights are laid out for a CUDA kernel");
-  if (product(node.input(1).shape()) == 0)
-    return node.builder.splat(0, node.builder.getF32Type(), {columns, depth});
 
   Tensor codes = asRows(codesIn(node.input(1), bits), columns, blocks * block, depth, "B");
   auto forEachCode = [&](Tensor parameter) {
@@ -76,7 +74,13 @@ Tensor weightsOf(const Node &node) {
 }
 
 Tensor blockProduct(Node &node) {
-  Tensor x = node.input(0), y = matmul(x.widen(), weightsOf(node).moveAxis(0, 1));
+  Tensor x = node.input(0).withRankAtLeast(1);
+  Shape shape(x.shape());
+  shape.back() = node.positive("N");
+  // Empty weights stand for a projection that is left out.
+  Tensor y = product(node.input(1).shape()) == 0
+                 ? node.builder.splat(0, x.widen().type(), shape)
+                 : matmul(x.widen(), weightsOf(node).moveAxis(0, 1));
   if (Tensor bias = node.optionalInput(5))
     y = y + bias.widen().conformTo(y.size(-1));
   return y.cast(x.type());
