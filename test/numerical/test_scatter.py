@@ -126,7 +126,7 @@ def test_an_index_out_of_range_fails_the_run(harness, index):
     y = op.ScatterND(Input(4, 20), Input.of([[0], [index]], np.int64), Input(2, 20))
     model, inputs = to_model([y])
     harness.compile(model)
-    with pytest.raises(CorbelError, match="ScatterND.*out of range for a size of 4"):
+    with pytest.raises(CorbelError, match=r"ScatterND.*out of range for a size of 4"):
         harness.run({name: x.sample({}) for name, x in inputs.items()})
 
 

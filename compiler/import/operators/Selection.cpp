@@ -7,6 +7,8 @@
 #include "compiler/import/Scatter.h"
 #include "compiler/import/Sort.h"
 
+#include "mlir/IR/Matchers.h"
+
 namespace corbel::importer {
 namespace {
 
