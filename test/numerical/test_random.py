@@ -42,8 +42,10 @@ def test_uniform(harness, dtype):
     x = Input("n", 4, dtype=dtype)
     outputs = [op.RandomUniformLike(x), op.RandomUniformLike(x, low=-3.0, high=5.0)]
     unit, scaled = draw(harness, outputs, n=COUNT // 4)
-    assert unit.dtype == dtype and unit.shape == (COUNT // 4, 4)
-    assert unit.min() >= 0 and unit.max() < 1
+    assert unit.dtype == dtype
+    assert unit.shape == (COUNT // 4, 4)
+    assert unit.min() >= 0
+    assert unit.max() < 1
     assert_uniform(unit)
     assert_uniform((scaled.astype(np.float64) + 3) / 8)
     assert_uncorrelated(unit, scaled)
@@ -82,9 +84,10 @@ def test_bernoulli(harness):
 def test_multinomial(harness):
     chances = np.array([[0.1, 0.2, 0, 0.7, 0], [0, 0.25, 0.25, 0.25, 0.25]])
     with np.errstate(divide="ignore"):
-        logits = np.log(chances) + [[100], [-100]]
+        logits = np.log(chances) + np.array([[100], [-100]])
     (samples,) = draw(harness, [op.Multinomial(Input.of(logits), sample_size=COUNT // 4)])
-    assert samples.dtype == np.int32 and samples.shape == (2, COUNT // 4)
+    assert samples.dtype == np.int32
+    assert samples.shape == (2, COUNT // 4)
     for (row, outcome), chance in np.ndenumerate(chances):
         assert_frequency(samples[row] == outcome, chance)
 

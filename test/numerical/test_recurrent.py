@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 from onnx.reference import ReferenceEvaluator
 
 from devtools.compare import Tolerance
-from graphs import Input, integers, op, to_model, uniform, weight
+from graphs import Input, integers, normal, op, to_model, uniform, weight
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 
@@ -80,7 +81,14 @@ def test_length_out_of_range_fails_the_run(harness, length):
             "LSTM",
             {
                 "direction": "bidirectional",
-                "activations": "HardSigmoid LeakyRelu Softsign Sigmoid ScaledTanh Affine".split(),
+                "activations": [
+                    "HardSigmoid",
+                    "LeakyRelu",
+                    "Softsign",
+                    "Sigmoid",
+                    "ScaledTanh",
+                    "Affine",
+                ],
                 "activation_alpha": [0.3, 0.1, 0.8, 0.5],
                 "activation_beta": [0.4, 1.5, 0.1],
             },
@@ -109,6 +117,32 @@ def test_batch_first_with_weights_as_inputs(check):
 
     last = op.RNN(x, w, r / 8.0, None, None, h, layout=1, results=2)[1]
     check(last, oracle, b=[3, 1], t=[4, 5], h=[2, 75])
+
+
+@pytest.mark.parametrize(("dtype", "error"), [(np.float16, 1e-3), (np.float64, 1e-7)])
+def test_other_floats(check, dtype, error):
+    w, r = weight(1, 21, 3).astype(dtype), weight(1, 21, 21, fan_in=21).astype(dtype)
+
+    def oracle(x):
+        h = np.zeros((2, 21))
+        for step in x:
+            h = np.tanh(step @ w[0].T + h @ r[0].T)
+        return h[None]
+
+    last = op.RNN(Input("t", 2, 3, dtype=dtype), w, r, results=2)[1]
+    check(op.Cast(last, to=TensorProto.FLOAT), oracle, tolerance=Tolerance(error, error), t=[30])
+
+
+def test_one_step_in_each_iteration_of_a_loop(harness):
+    graph = """
+    g (int64 n, float[1, 1, 3] x, float[1, 9, 3] w, float[1, 9, 3] r) => (float[1, 1, 3] y) {
+      y = Loop(n, "", x) <
+        body = b (int64 i, bool go, float[1, 1, 3] h) => (bool on, float[1, 1, 3] g) {
+        on = Identity(go)
+        all, g = GRU <hidden_size = 3> (x, w, r, "", "", h)
+      }>
+    }"""
+    harness.check_text(graph, (4, normal((1, 1, 3)), normal((1, 9, 3)), normal((1, 9, 3))))
 
 
 def reference(outputs, opset):

@@ -7,7 +7,7 @@ from graphs import Input, integers, op, uniform, weight
 
 
 def boxes(shape):
-    """Corners in order, some of them outside an image of 12 × 17 at a scale of a half."""
+    """Corners in order, some of them outside an image of 12 by 17 at a scale of a half."""
     corner = uniform(-6, 30)((shape[0], 2))
     return np.concatenate([corner, corner + uniform(0, 25)((shape[0], 2))], axis=1)
 
