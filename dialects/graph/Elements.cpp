@@ -2,6 +2,8 @@
 
 #include "dialects/graph/Elements.h"
 
+#include "llvm/ADT/APFloat.h"
+
 #include <cmath>
 
 using namespace mlir;
