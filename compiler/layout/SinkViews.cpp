@@ -91,7 +91,7 @@ Leader splitTransposition(ViewOp op, int64_t axis) {
 /// Rebuilds one operation on the source of a view that it reads, with the view after it.
 class Sinker {
 public:
-  Sinker(Operation *op, Leader view)
+  Sinker(Operation *op, const Leader &view)
       : b(op), location(op->getLoc()), leader(view.operand), source(view.source), map(view.map) {}
 
   Value run(Operation *op) {
