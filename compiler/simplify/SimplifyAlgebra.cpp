@@ -118,8 +118,11 @@ Index dependenceOf(Value tensor) {
 
 /// A view with no elements may have any map. Whether this one stays in its source regardless.
 bool isAlwaysInRange(Value tensor) {
-  auto view = tensor.getDefiningOp<ViewOp>();
-  return !view || llvm::all_of_zip(view.getMap(), shapeOf(view.getSource()), isWithin);
+  if (auto view = tensor.getDefiningOp<ViewOp>())
+    return llvm::all_of_zip(view.getMap(), shapeOf(view.getSource()), isWithin);
+  // The index of an empty axis is 0 too, so a stored tensor seems to be repeated along it.
+  return isa_and_nonnull<SplatOp, IotaOp>(tensor.getDefiningOp()) ||
+         llvm::all_of_zip(identityMap(shapeOf(tensor)), shapeOf(tensor), isWithin);
 }
 
 /// Computes a map only along the axes on which an operand varies, and broadcasts the result. For

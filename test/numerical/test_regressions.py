@@ -46,3 +46,9 @@ def test_concat_of_hundreds_of_inputs_with_a_dynamic_size(check):
 def test_float_remainder_is_exact_however_large_the_quotient(check):
     dividends = Input.of([1e10, 1e15, 1e20, 3e38, -7e30])
     check(op.Mod(dividends, Input.of([3, 7, 0.3, 11, 1e-3]), fmod=1), np.fmod)
+
+
+def test_an_empty_axis_is_not_a_broadcast(check):
+    stored, given = np.zeros((2, 0, 4), np.float32), Input(2, 0, 4)
+    outputs = [op.ReduceL1(x, [1]) for x in (stored, given)]
+    check(outputs, lambda x: [np.zeros((2, 1, 4))] * 2)
