@@ -44,6 +44,12 @@ def test_fused_products(check):
     check(outputs, h=[3, 8])
 
 
+def test_operators_that_onnx_adopted(check):
+    x, indices = Input(2, 3, 4, 5), Input(3, 2, dtype=np.int64, values=integers(0, 2))
+    grid = Input(2, 3, 3, 2, values=uniform(-1, 1))
+    check([microsoft.GridSample(x, grid), microsoft.Trilu(x, 1), microsoft.GatherND(x, indices)])
+
+
 def test_layer_normalisations(check):
     x, skip = Input("batch", "seq", 19), Input(1, "seq", 19)
     full = microsoft.SkipLayerNormalization(x, skip, *weight(3, 19), epsilon=1e-3, results=4)

@@ -1,6 +1,7 @@
 // The products and activations that ONNX Runtime's optimiser fuses. They are taken apart here, and
 // Corbel's own fusion puts them together again.
 
+#include "compiler/import/Limits.h"
 #include "compiler/import/Registry.h"
 #include "compiler/import/operators/Activations.h"
 #include "compiler/import/operators/Window.h"
@@ -86,6 +87,14 @@ void addMicrosoftFusions(Registry &registry) {
     Tensor y = matmul(node.input(0), node.input(1));
     return fastGelu(plusBias(y.widen(), node.optionalInput(2))).cast(y.type());
   });
+
+  // These were its own before ONNX had them.
+  for (auto [name, standard] : {std::pair("com.microsoft.GridSample", "GridSample"),
+                                std::pair("com.microsoft.Trilu", "Trilu"),
+                                std::pair("com.microsoft.GatherND", "GatherND")}) {
+    const Operator &same = *registry.find(standard, newestOpset);
+    registry.addGeneral(name, 1, same.build, same.limits);
+  }
 
   // It writes these where a model moves between its devices.
   for (const char *name : {"MemcpyFromHost", "MemcpyToHost"})
