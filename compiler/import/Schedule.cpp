@@ -16,28 +16,6 @@ Names outputsOf(const onnx::GraphProto &graph) {
   return map_to_vector(graph.output(), [](const auto &value) { return StringRef(value.name()); });
 }
 
-/// The node's inputs, and what its subgraphs read from outside themselves.
-Names readBy(const onnx::NodeProto &node) {
-  Names names(node.input().begin(), node.input().end());
-  for (const onnx::AttributeProto &attribute : node.attribute()) {
-    if (!attribute.has_g())
-      continue;
-    const onnx::GraphProto &graph = attribute.g();
-    Names read = outputsOf(graph);
-    DenseSet<StringRef> local;
-    for (const onnx::ValueInfoProto &input : graph.input())
-      local.insert(input.name());
-    for (const onnx::TensorProto &initializer : graph.initializer())
-      local.insert(initializer.name());
-    for (const onnx::NodeProto &inner : graph.node()) {
-      append_range(read, readBy(inner));
-      local.insert(inner.output().begin(), inner.output().end());
-    }
-    copy_if(read, std::back_inserter(names), [&](StringRef name) { return !local.contains(name); });
-  }
-  return names;
-}
-
 std::vector<int> schedule(const Nodes &nodes, const Names &outputs) {
   DenseMap<StringRef, int> producers;
   for (auto [position, node] : enumerate(nodes))
@@ -87,6 +65,34 @@ std::vector<int> schedule(const Nodes &nodes, const Names &outputs) {
 }
 
 } // namespace
+
+DenseSet<StringRef> definedIn(const onnx::GraphProto &graph) {
+  DenseSet<StringRef> names;
+  for (const onnx::ValueInfoProto &input : graph.input())
+    names.insert(input.name());
+  for (const onnx::TensorProto &initializer : graph.initializer())
+    names.insert(initializer.name());
+  for (const onnx::SparseTensorProto &initializer : graph.sparse_initializer())
+    names.insert(initializer.values().name());
+  for (const onnx::NodeProto &node : graph.node())
+    names.insert(node.output().begin(), node.output().end());
+  return names;
+}
+
+Names readBy(const onnx::NodeProto &node) {
+  Names names(node.input().begin(), node.input().end());
+  for (const onnx::AttributeProto &attribute : node.attribute()) {
+    if (!attribute.has_g())
+      continue;
+    const onnx::GraphProto &graph = attribute.g();
+    Names read = outputsOf(graph);
+    for (const onnx::NodeProto &inner : graph.node())
+      append_range(read, readBy(inner));
+    DenseSet<StringRef> local = definedIn(graph);
+    copy_if(read, std::back_inserter(names), [&](StringRef name) { return !local.contains(name); });
+  }
+  return names;
+}
 
 std::vector<int> schedule(const onnx::GraphProto &graph) {
   DenseSet<StringRef> given;

@@ -36,6 +36,17 @@ template <typename Names> int countOf(const Names &names) {
   return count;
 }
 
+void checkBranch(const onnx::NodeProto &node, StringRef name) {
+  auto branch = find_if(node.attribute(), [&](const auto &entry) { return entry.name() == name; });
+  check(branch != node.attribute().end(), "the attribute `{0}` is missing", name);
+  if (!branch->ref_attr_name().empty())
+    return;
+  check(branch->has_g(), "the attribute `{0}` is not a graph", name);
+  check(branch->g().output_size() >= countOf(node.output()),
+        "it has {0} outputs, but `{1}` has {2}", countOf(node.output()), name,
+        branch->g().output_size());
+}
+
 } // namespace
 
 void checkAgainstSchema(const onnx::NodeProto &node, int64_t opset) {
@@ -62,6 +73,9 @@ void checkAgainstSchema(const onnx::NodeProto &node, int64_t opset) {
          isMisplaced ? "; if the model's opset was edited, use onnx.version_converter instead"
                      : "");
   }
+  if (node.op_type() == "If")
+    for (StringRef name : {"then_branch", "else_branch"})
+      checkBranch(node, name);
 }
 
 } // namespace corbel::importer

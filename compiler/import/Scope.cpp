@@ -5,7 +5,6 @@
 #include "compiler/import/ElementTypes.h"
 #include "compiler/import/Limits.h"
 #include "compiler/import/Schedule.h"
-#include "compiler/import/Schemas.h"
 #include "compiler/import/StoredTensors.h"
 
 #include "llvm/Support/SaveAndRestore.h"
@@ -126,7 +125,6 @@ Data Scope::buildChecked(const onnx::NodeProto &proto, const std::string &name) 
         maxNodesInLoops);
   Node node(*this, proto);
   if (const Operator *op = model.library.findOperator(proto, opsets)) {
-    checkAgainstSchema(proto, node.opset);
     Block &block = *builder.getBlock();
     Operation *last = block.empty() ? nullptr : &block.back();
     Data results = op->build(node);

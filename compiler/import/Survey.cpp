@@ -4,6 +4,7 @@
 
 #include "compiler/import/Limits.h"
 #include "compiler/import/Schedule.h"
+#include "compiler/import/Schemas.h"
 
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -42,6 +43,19 @@ StringRef adviceOn(StringRef domain) {
       .Default("");
 }
 
+[[noreturn]] void failAt(const onnx::NodeProto &node, int position, StringRef cause) {
+  fail("node {0} ({1}): {2}", quote(nameOf(node, position)), printable(operatorName(node)), cause);
+}
+
+/// Building finds these too, but in a branch it would blame the inputs that lead there.
+void checkTensorsAreDefined(const onnx::GraphProto &graph) {
+  DenseSet<StringRef> defined = definedIn(graph);
+  for (int position : schedule(graph))
+    for (StringRef name : readBy(graph.node(position)))
+      if (!name.empty() && !defined.contains(name))
+        failAt(graph.node(position), position, "nothing defines the tensor " + quote(name));
+}
+
 class Survey {
 public:
   explicit Survey(const Library &library) : library(library) {}
@@ -52,12 +66,12 @@ public:
     int64_t count = 0;
     for (int position : schedule(body)) {
       const onnx::NodeProto &node = body.node(position);
-      if (!library.findOperator(node, opsets)) {
-        if (const onnx::FunctionProto *function = library.findFunction(node))
-          count += visitFunction(*function, depth);
-        else
-          noteUnsupported(node, position, opsets);
-      }
+      if (library.findOperator(node, opsets))
+        checkOperator(node, position, opsets);
+      else if (const onnx::FunctionProto *function = library.findFunction(node))
+        count += visitFunction(*function, depth);
+      else
+        noteUnsupported(node, position, opsets);
       for (const onnx::AttributeProto &attribute : node.attribute())
         if (attribute.has_g())
           count += visit(attribute.g(), opsets, depth + 1);
@@ -82,6 +96,14 @@ public:
   }
 
 private:
+  static void checkOperator(const onnx::NodeProto &node, int position, const Opsets &opsets) {
+    try {
+      checkAgainstSchema(node, opsets.lookup(""));
+    } catch (const ImportError &error) {
+      failAt(node, position, error.what());
+    }
+  }
+
   void noteUnsupported(const onnx::NodeProto &node, int position, const Opsets &opsets) {
     unsupported[describe(node, opsets)].push_back(quote(nameOf(node, position)));
     if (StringRef line = adviceOn(node.domain()); !line.empty())
@@ -149,6 +171,7 @@ void survey(const Library &library, const onnx::GraphProto &graph) {
   Survey survey(library);
   survey.visit(graph, library.opsets(), 1);
   survey.report();
+  checkTensorsAreDefined(graph);
 }
 
 } // namespace corbel::importer

@@ -34,7 +34,7 @@ private:
 };
 
 /// Fails, listing them all, if nodes that the outputs need are not supported. Also fails if
-/// functions are recursive or expand past the limit.
+/// functions are recursive or expand past the limit, or if a node is malformed whatever its inputs.
 void survey(const Library &library, const onnx::GraphProto &graph);
 
 } // namespace corbel::importer
