@@ -228,7 +228,8 @@ def test_a_sequence_grows_in_a_loop(harness):
 
 def test_sequences_of_a_dynamic_length(harness):
     graph = """
-    g (float[n, 3] x, int64[k] sizes, int64 size) => (float[3, n] rows, float[k, 3] sums, float[?, 3] last)
+    g (float[n, 3] x, int64[k] sizes, int64 size)
+        => (float[3, n] rows, float[k, 3] sums, float[?, 3] last)
         <int64 back = {-1}> {
       each = SplitToSequence <keepdims = 0> (x)
       rows = ConcatFromSequence <axis = 1, new_axis = 1> (each)

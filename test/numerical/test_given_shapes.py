@@ -16,7 +16,8 @@ def refuses(harness, model, values, message):
 
 def test_slice(harness):
     graph = """
-    g (float[n, 5, 7] x, int64[2] starts, int64[2] ends, int64[2] axes, int64[2] steps) => (float[] y) {
+    g (float[n, 5, 7] x, int64[2] starts, int64[2] ends, int64[2] axes, int64[2] steps)
+        => (float[] y) {
       y = Slice(x, starts, ends, axes, steps)
     }"""
     x = normal((4, 5, 7))
@@ -45,7 +46,9 @@ def test_pad(harness, mode):
 @pytest.mark.parametrize("keep", [0, 1])
 @pytest.mark.parametrize("name", ["ReduceMean", "ReduceLogSumExp"])
 def test_reduction(harness, name, keep):
-    graph = f"g (float[3, n, 5] x, int64[2] axes) => (float[] y) {{ y = {name} <keepdims = {keep}> (x, axes) }}"
+    graph = f"""g (float[3, n, 5] x, int64[2] axes) => (float[] y) {{
+      y = {name} <keepdims = {keep}> (x, axes)
+    }}"""
     harness.check_text(graph, *[(normal((3, 17, 5)), axes) for axes in ([0, 1], [-1, 0], [1, 2])])
 
 

@@ -25,6 +25,7 @@ from devtools.project import CORES, corbel
 # An odd number, so that the median sets aside a first compile that finds the files cold.
 COMPILES = 3
 
+USUAL = Tolerance()
 ANY_FINITE = Tolerance(0, float(np.finfo(np.float32).max))
 
 SpeedT = TypeVar("SpeedT")
@@ -90,7 +91,7 @@ def measure_compile(model: Path, artifact: Path, target: str) -> Compile:
 
 
 def measure_accuracy(
-    model: Path, ours: Session, samples: Iterable[Inputs], limits: Tolerance
+    model: Path, ours: Session, samples: Iterable[Inputs], limits: Tolerance = USUAL
 ) -> Accuracy:
     peer = PeerSession(model, CORES)
     accuracy = Accuracy(0, 0.0, [])
@@ -113,7 +114,7 @@ def check_model(model: Model, ours: Session, target: str, sweep: bool) -> Accura
     """Leaves the timed inputs set in `ours`."""
     file, samples = model.file(), [*(model.swept_inputs() if sweep else ()), model.inputs()]
     if not model.seam:
-        return measure_accuracy(file, ours, samples, model.tolerance)
+        return measure_accuracy(file, ours, samples)
 
     with tempfile.TemporaryDirectory() as scratch:
         tapped, opened, artifact = (Path(scratch) / name for name in ("tapped", "opened", "built"))
@@ -121,7 +122,7 @@ def check_model(model: Model, ours: Session, target: str, sweep: bool) -> Accura
         model.seam.write_opened(file, opened)
         corbel("compile", opened, "-o", artifact, "--target", target)
         given = list(map(partial(with_given, PeerSession(tapped, CORES)), samples))
-        accuracy = measure_accuracy(opened, CorbelSession(artifact, CORES), given, model.tolerance)
+        accuracy = measure_accuracy(opened, CorbelSession(artifact, CORES), given)
     # Of the unchanged model, that leaves the shapes to check, and that every value is finite.
     accuracy.mismatches += measure_accuracy(file, ours, samples, ANY_FINITE).mismatches
     return accuracy

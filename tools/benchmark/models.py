@@ -5,7 +5,7 @@ import json
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +15,6 @@ from huggingface_hub import hf_hub_download
 from benchmark import inputs
 from benchmark.inputs import MATRIX_SIDE, Inputs
 from benchmark.seams import Seam
-from devtools.compare import Tolerance
 from devtools.project import BUILD, ROOT
 
 HERE = Path(__file__).parent
@@ -79,7 +78,6 @@ class Model:
     inputs: Callable[..., Inputs]
     # Its arguments for each step of a sweep.
     sweep: Sequence[tuple[int, ...]] = ()
-    tolerance: Tolerance = field(default_factory=Tolerance)
     seam: Seam | None = None
 
     def swept_inputs(self) -> Iterator[Inputs]:
@@ -116,10 +114,7 @@ MODELS = {
     **from_pytorch("distilgpt2", inputs.sentences, SHORT_TEXTS),
     **from_pytorch("t5_small", inputs.translations, TEXTS),
     **from_pytorch("wav2vec2", inputs.waveforms, [(1, 400), (2, 8001), (3, 20479)]),
-    # The usual tolerance is less than ONNX Runtime's own distance from the result in float64.
-    "whisper_encoder": Model(
-        partial(exported, "whisper_encoder"), inputs.spectrograms, [(2,)], Tolerance(3e-3, 3e-4)
-    ),
+    **from_pytorch("whisper_encoder", inputs.spectrograms, [(2,)]),
     **from_pytorch("whisper_decoder", inputs.transcripts, [(1, 1), (3, 7, 129), (2, 448, 65)]),
     "piper": Model(partial(download, PIPER, PIPER_VOICE), piper_phonemes, UTTERANCES),
     "kokoro": Model(

@@ -65,7 +65,7 @@ def measure_on_opencl(
 
     if name in PEERS:
         peer = PEERS[name](file, beam)
-        wrong = measure_accuracy(file, peer, [inputs], model.tolerance).mismatches
+        wrong = measure_accuracy(file, peer, [inputs]).mismatches
         accuracy.mismatches += [f"{peer.name}, {text}" for text in wrong]
         own, other = alternate([ours.run, peer.run], rounds)
         speed = DeviceSpeed(device, launches, own * 1e3, peer.name, other * 1e3, other / own)
