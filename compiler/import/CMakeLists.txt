@@ -23,6 +23,7 @@ target_link_libraries(CorbelONNX PUBLIC protobuf::libprotobuf-lite)
 corbel_library(CorbelImport
   Body.cpp
   Builder.cpp
+  Checks.cpp
   Cut.cpp
   Datum.cpp
   ElementTypes.cpp

@@ -26,8 +26,11 @@ struct ImportOptions {
 /// The module attribute that holds the model's metadata, as a dictionary of strings.
 constexpr llvm::StringLiteral metadataAttribute = "graph.metadata";
 
-/// Returns a module with one function, `main`. An error's message is meant for the user, and starts
-/// with `path`.
+/// Marks a `graph.require` that stands for a branch that was left out, which its user should know.
+constexpr llvm::StringLiteral warningAttribute = "graph.warning";
+
+/// Returns a module whose one public function is `main`. An error's message is meant for the user,
+/// and starts with `path`.
 llvm::Expected<mlir::OwningOpRef<mlir::ModuleOp>>
 importModel(mlir::MLIRContext &context, llvm::StringRef path, const ImportOptions &options = {});
 

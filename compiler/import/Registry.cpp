@@ -64,9 +64,12 @@ const Operator *Registry::find(StringRef name, int64_t opset) const {
 
 void Registry::printTable(raw_ostream &os) const {
   os << "| operator | opsets | limits |\n|---|---|---|\n";
-  for (const auto &[name, versions] : operators)
-    os << formatv("| {0} | {1}–{2} | {3} |\n", name, versions.begin()->first, newestOpset,
+  for (const auto &[name, versions] : operators) {
+    // Other domains have had only one version.
+    std::string last = name.contains('.') ? "" : "–" + std::to_string(newestOpset);
+    os << formatv("| {0} | {1}{2} | {3} |\n", name, versions.begin()->first, last,
                   versions.rbegin()->second.limits);
+  }
 }
 
 } // namespace corbel::importer

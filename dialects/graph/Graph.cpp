@@ -16,7 +16,7 @@ int64_t corbel::bytesPerElement(Type type) {
 namespace corbel::graph {
 namespace {
 
-void printExpr(AsmPrinter &printer, Expr value) { printer.getStream() << value; }
+void printExpr(AsmPrinter &printer, Expr value) { value.print(printer.getStream()); }
 
 /// Gives the parsed indices of `list` their extents.
 ParseResult bindIndices(AsmParser &parser, SmallVectorImpl<Expr> &list, TensorType result) {
@@ -46,7 +46,9 @@ ParseResult parseShaped(OpAsmParser &parser, ExprAttr &value, Type &result) {
 }
 
 void printShaped(OpAsmPrinter &printer, Operation *, ExprAttr value, TensorType result) {
-  printer << '<' << value.getValue().str() << "> : ";
+  printer << '<';
+  printExpr(printer, value.getValue());
+  printer << "> : ";
   printer.printStrippedAttrOrType(result);
 }
 
@@ -77,7 +79,8 @@ ParseResult parseScattered(OpAsmParser &parser, ExprListAttr &map, Type &updates
 
 void printMapped(OpAsmPrinter &printer, Operation *, ExprListAttr map, TensorType source,
                  TensorType result) {
-  printer << toString(map.getValue()) << " : ";
+  printExprList(printer, map.getValue());
+  printer << " : ";
   printer.printStrippedAttrOrType(source);
   printer << " -> ";
   printer.printStrippedAttrOrType(result);

@@ -40,9 +40,17 @@ void printSymbol(raw_ostream &os, StringRef name) {
   os << '"';
 }
 
-void printAtom(raw_ostream &os, const Atom &atom, function_ref<void(unsigned)> printIndex) {
+/// The IR needs a symbol's range, which in a message would only be in the way.
+enum class Ranges : uint8_t { Shown, Hidden };
+
+void printSum(raw_ostream &os, Expr e, Ranges ranges, function_ref<void(unsigned)> printIndex);
+
+void printAtom(raw_ostream &os, const Atom &atom, Ranges ranges,
+               function_ref<void(unsigned)> printIndex) {
   if (atom.kind == Kind::Symbol) {
     printSymbol(os, atom.name);
+    if (ranges == Ranges::Hidden)
+      return;
     if (atom.range == Expr::anyOffset)
       os << "<signed>";
     else if (atom.range != Expr::anySize)
@@ -55,11 +63,30 @@ void printAtom(raw_ostream &os, const Atom &atom, function_ref<void(unsigned)> p
     os << 'i' << atom.number;
   } else {
     os << Atom::spelling(atom.kind) << '(';
-    atom.lhs.print(os, printIndex);
+    printSum(os, atom.lhs, ranges, printIndex);
     os << ", ";
-    atom.rhs.print(os, printIndex);
+    printSum(os, atom.rhs, ranges, printIndex);
     os << ')';
   }
+}
+
+void printSum(raw_ostream &os, Expr e, Ranges ranges, function_ref<void(unsigned)> printIndex) {
+  bool isFirst = true;
+  auto printTerm = [&](const Term &term) {
+    bool isNegative = term.coefficient < 0;
+    if (std::exchange(isFirst, false))
+      os << (isNegative ? "-" : "");
+    else
+      os << (isNegative ? " - " : " + ");
+    llvm::ListSeparator times(" * ");
+    if (uint64_t size = llvm::AbsoluteValue(term.coefficient); size != 1 || term.factors.empty())
+      os << times << size;
+    for (const Atom *atom : term.factors)
+      printAtom(os << times, *atom, ranges, printIndex);
+  };
+  llvm::for_each(e.terms(), printTerm);
+  if (e.offset() != 0 || isFirst)
+    printTerm({e.offset(), {}});
 }
 
 /// A symbol that is not just any size is followed by `<signed>` or `<low, high>`.
@@ -125,33 +152,18 @@ StringRef Atom::spelling(Kind kind) {
 }
 
 void Expr::print(raw_ostream &os, function_ref<void(unsigned)> printIndex) const {
-  bool isFirst = true;
-  auto printTerm = [&](const Term &term) {
-    bool isNegative = term.coefficient < 0;
-    if (std::exchange(isFirst, false))
-      os << (isNegative ? "-" : "");
-    else
-      os << (isNegative ? " - " : " + ");
-    llvm::ListSeparator times(" * ");
-    if (uint64_t size = llvm::AbsoluteValue(term.coefficient); size != 1 || term.factors.empty())
-      os << times << size;
-    for (const Atom *atom : term.factors)
-      printAtom(os << times, *atom, printIndex);
-  };
-  llvm::for_each(terms(), printTerm);
-  if (offset() != 0 || isFirst)
-    printTerm({offset(), {}});
+  printSum(os, *this, Ranges::Shown, printIndex);
 }
 
 std::string Expr::str() const {
   std::string text;
   llvm::raw_string_ostream os(text);
-  print(os);
+  os << *this;
   return text;
 }
 
 raw_ostream &operator<<(raw_ostream &os, Expr e) {
-  e.print(os);
+  printSum(os, e, Ranges::Hidden, {});
   return os;
 }
 
@@ -178,7 +190,11 @@ ParseResult parseExprList(AsmParser &parser, SmallVectorImpl<Expr> &result) {
                                         [&] { return parseExpr(parser, result.emplace_back()); });
 }
 
-void printExprList(AsmPrinter &printer, ArrayRef<Expr> list) { printer << toString(list); }
+void printExprList(AsmPrinter &printer, ArrayRef<Expr> list) {
+  printer << '[';
+  llvm::interleaveComma(list, printer, [&](Expr e) { e.print(printer.getStream()); });
+  printer << ']';
+}
 
 std::string toString(ArrayRef<Expr> list) {
   return "[" + llvm::join(llvm::map_range(list, [](Expr e) { return e.str(); }), ", ") + "]";

@@ -1,9 +1,11 @@
 """If, Loop and Scan, and the sequences and optionals that pass through them."""
 
+import subprocess
+
 import numpy as np
 import pytest
 
-from devtools.project import CorbelError
+from devtools.project import BUILD, CorbelError
 from graphs import normal
 from harness import feeds_for
 
@@ -46,6 +48,14 @@ def test_a_branch_that_cannot_work_fails_only_when_taken(harness):
         else_branch = b () => (float[2, 3] r) { r = Neg(x) }>
     }"""
     model = harness.check_text(graph, (False, normal((2, 3))), oracle=lambda c, x: -x)
+    command = [
+        BUILD / "bin" / "corbel",
+        "compile",
+        harness.folder / "model.onnx",
+        "--emit",
+        "graph",
+    ]
+    assert b"warning: " in subprocess.run(command, capture_output=True, check=True).stderr
     with pytest.raises(CorbelError, match="inner sizes differ"):
         harness.run(feeds_for(model, (True, normal((2, 3)))))
 

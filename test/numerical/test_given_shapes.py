@@ -1,5 +1,6 @@
 """Axes, bounds, pads and shapes that are given at run time. Each graph is compiled once."""
 
+import numpy as np
 import pytest
 
 from devtools.project import CorbelError
@@ -94,3 +95,19 @@ def test_expand_tile_and_split(harness):
     )
     refuses(harness, model, (normal((1, 5)), [3, 1], [2, 8]), "add up")
     refuses(harness, model, (normal((1, 5)), [-3, 1], [2, 7]), "negative")
+
+
+def test_range_spans_all_of_int64(harness):
+    graph = "g (int64 a, int64 b, int64 step) => (int64[] y) { y = Range(a, b, step) }"
+    runs = [(-OPEN - 1, OPEN, OPEN), (OPEN, -OPEN, -OPEN), (3, 3, 1), (9, 2, -3), (2, 9, -3)]
+    model = harness.check_text(
+        graph, *runs, oracle=lambda *xs: np.array(range(*map(int, xs)), np.int64)
+    )
+    refuses(harness, model, (0, 5, 0), "`delta` is 0")
+
+
+def test_lengths_out_of_range(harness):
+    graph = "g (float[3, 2] x, int64[2] lengths) => (float[] y) { y = ReverseSequence(x, lengths) }"
+    model = harness.check_text(graph, (normal((3, 2)), [0, 3]))
+    for lengths in ([-1, 2], [1, 4]):
+        refuses(harness, model, (normal((3, 2)), lengths), "out of range")

@@ -2,6 +2,7 @@
 
 #include "compiler/Pipeline.h"
 #include "compiler/package/Packager.h"
+#include "runtime/support/Text.h"
 #include "targets/Targets.h"
 #include "tools/corbel-compile/Options.h"
 #include "tools/corbel-compile/Progress.h"
@@ -84,6 +85,7 @@ public:
     auto graph = importModel(context, options.model, options.import);
     if (!graph)
       return graph.takeError();
+    warnOfLostBranches(**graph);
     if (Error error = runPasses(
             **graph, [&](OpPassManager &passes) { addGraphPasses(passes, options.optimize); }))
       return error;
@@ -92,6 +94,15 @@ public:
   }
 
 private:
+  void warnOfLostBranches(ModuleOp module) const {
+    module.walk([&](graph::RequireOp require) {
+      if (require->hasAttr(warningAttribute))
+        llvm::errs() << "warning: " << runtime::printable(options.model)
+                     << ": one branch will fail the runs that take it: " << require.getMessage()
+                     << '\n';
+    });
+  }
+
   /// The plan and the tiled kernels, made from a copy of the graph.
   llvm::Expected<OwningOpRef<ModuleOp>> lower(ModuleOp graph, const Target &target) const {
     OwningOpRef<ModuleOp> module = graph.clone();

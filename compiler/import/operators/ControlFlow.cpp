@@ -1,5 +1,6 @@
 // If, Loop and Scan.
 
+#include "compiler/import/Import.h"
 #include "compiler/import/Registry.h"
 #include "compiler/import/Repeat.h"
 
@@ -33,7 +34,10 @@ struct Branch {
 
   /// Makes this the only way on: a run that would go the other way fails with `cause`.
   Data insist(Builder &builder, llvm::StringRef cause) {
-    builder.require(condition, "{0}", cause);
+    graph::RequireOp::create(builder, builder.location, condition,
+                             builder.subject + ": " + cause.str())
+        ->setAttr(warningAttribute, builder.getUnitAttr());
+    builder.known.assume(condition);
     body.commit();
     return results;
   }

@@ -1,5 +1,6 @@
 // Operators that make a tensor out of attributes, shapes or positions.
 
+#include "compiler/import/Checks.h"
 #include "compiler/import/Registry.h"
 
 #include <numbers>
@@ -54,13 +55,20 @@ bool isKnown(Tensor x) {
 /// The length of a range whose operands depend on data.
 Expr readLength(Tensor start, Tensor limit, Tensor delta) {
   Builder &builder = start.builder();
-  auto wide = [&](Tensor x) { return x.isFloat() ? x.widen() : x.cast(builder.getI64Type()); };
-  Tensor distance = wide(limit) - wide(start), step = wide(delta);
-  Tensor length =
-      step.isFloat() ? ceil(distance / step) : (distance + step - clamp(step, -1, 1)) / step;
-  Tensor isValid = notEqual(step, 0) & (length <= double(Expr::maxSymbolValue));
-  length = where(isValid, maximum(length, 0), -1).cast(builder.getI64Type());
-  return builder.read(length, Expr::anySize, "length").front();
+  Tensor length;
+  if (start.isFloat()) {
+    length = maximum(ceil((limit.widen() - start.widen()) / delta.widen()), 0);
+  } else {
+    // The distance between two int64 values fits only an unsigned one.
+    auto wide = [&](Tensor x) { return x.cast(builder.getIntegerType(64, /*isSigned=*/false)); };
+    Tensor rises = delta > 0;
+    Tensor low = where(rises, start, limit), high = where(rises, limit, start);
+    Tensor step = where(rises, wide(delta), 0 - wide(delta));
+    length = where(low < high, (wide(high) - wide(low) - 1) / step + 1, 0);
+  }
+  requireAll(notEqual(delta, 0) & (length <= double(Expr::maxSymbolValue)),
+             "the range is too large, or `delta` is 0");
+  return builder.read(length.cast(builder.getI64Type()), Expr::anySize, "length").front();
 }
 
 /// The length of a range, which may be negative.

@@ -2,6 +2,7 @@
 
 #include "compiler/import/operators/GivenAxes.h"
 
+#include "compiler/import/Checks.h"
 #include "compiler/import/Limits.h"
 
 namespace corbel::importer {
@@ -27,9 +28,8 @@ int64_t axisCount(Tensor list, llvm::StringRef role) {
 GivenAxes::GivenAxes(Tensor axes, int64_t rank) {
   Builder &builder = axes.builder();
   axes = asList(axes);
-  Tensor strays = ((axes < double(-rank)) | (axes >= double(rank))).cast(axes.type()).sum(0);
-  builder.require(-builder.read(strays, Expr::anySize, "strays").front(),
-                  "an axis is out of range for {0} dimensions", rank);
+  requireAll((axes >= double(-rank)) & (axes < double(rank)),
+             llvm::formatv("an axis is out of range for {0} dimensions", rank).str());
   matches = equal(where(axes < 0, axes + double(rank), axes).unsqueeze(1), counting(builder, rank));
 }
 

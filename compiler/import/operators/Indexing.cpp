@@ -1,5 +1,6 @@
 // The Gather family: reading at positions that come from a tensor.
 
+#include "compiler/import/Checks.h"
 #include "compiler/import/Gather.h"
 #include "compiler/import/Registry.h"
 
@@ -38,7 +39,8 @@ Tensor reverseSequence(Node &node) {
   Tensor x = node.input(0);
   int64_t time = x.axis(node.integer("time_axis", 0)),
           batch = x.axis(node.integer("batch_axis", 1));
-  Tensor lengths = node.input(1).conformTo(x.size(batch)).along(batch, x);
+  Tensor lengths =
+      checkedUpTo(node.input(1).conformTo(x.size(batch)), x.size(time)).along(batch, x);
   Tensor steps = positionsAlong(x, time);
   return gather(x, time, where(steps < lengths, lengths - 1 - steps, steps),
                 permute(identityMap(x.shape()), otherAxes(time, x.rank())));

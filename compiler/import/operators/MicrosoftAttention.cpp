@@ -1,5 +1,6 @@
 // The attention operators that ONNX Runtime's optimiser and its GenAI builder write.
 
+#include "compiler/import/Checks.h"
 #include "compiler/import/Registry.h"
 #include "compiler/import/operators/Attention.h"
 #include "compiler/import/operators/Normalizations.h"
@@ -255,8 +256,8 @@ Results groupQueryAttention(Node &node) {
     return asIndex(x.reshape(product(x.shape())).conformTo(batch));
   };
 
-  Tensor past = node.optionalInput(3), lengths = perSequence(node.input(5)) + 1;
   Expr total = only(node.shapeInput(6, "total_sequence_length"), "total_sequence_length");
+  Tensor past = node.optionalInput(3), lengths = checkedUpTo(perSequence(node.input(5)) + 1, total);
   // A first prompt may be padded, and so longer than `lengths`.
   Tensor starts = node.optionalInput(16) ? lengths - perSequence(node.input(16))
                                          : (lengths - builder.iota(count)) *

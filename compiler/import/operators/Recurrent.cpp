@@ -1,6 +1,7 @@
 // RNN, GRU and LSTM. One product projects the inputs of all steps, and a recurrence does the rest:
 // its groups are the directions, and its rows the batch.
 
+#include "compiler/import/Checks.h"
 #include "compiler/import/ElementTypes.h"
 #include "compiler/import/Recurrence.h"
 #include "compiler/import/Registry.h"
@@ -65,7 +66,7 @@ public:
     inputBias = biases.slice(1, 0, width);
     stateBias = biases.slice(1, width, width);
     if (Tensor given = node.optionalInput(4))
-      lengths = checkedLengths(given.conformTo(batch));
+      lengths = checkedUpTo(given.conformTo(batch), steps).unsqueeze(1);
   }
 
   /// An optional input is zeros.
@@ -144,13 +145,6 @@ private:
                       node.input(7 + 2 * position).along(0, codes));
   }
 
-  /// [batch, 1]. Looking a length up among those possible fails the run if it is none of them.
-  Tensor checkedLengths(Tensor given) const {
-    Tensor possible = builder.iota(Expr::index(0, steps + 1), steps + 1);
-    given = given.cast(builder.getI64Type());
-    return take(possible, 0, where(given < 0, builder.iota(steps + 1), given)).unsqueeze(1);
-  }
-
   /// In the order of time.
   Tensor isInSequence() const {
     Shape shape{steps, directions, batch, 1};
@@ -173,7 +167,7 @@ private:
   SmallVector<Choice> activations;
   /// [steps, batch, inputs]
   Tensor x;
-  /// Null if all sequences are whole.
+  /// [batch, 1], or null if all sequences are whole.
   Tensor lengths;
 };
 

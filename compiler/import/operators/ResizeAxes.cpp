@@ -1,6 +1,7 @@
 // Reads the sizes, scales and region of a Resize, and maps its coordinates.
 
 #include "compiler/import/operators/ResizeAxes.h"
+#include "compiler/import/Checks.h"
 
 namespace corbel::importer {
 namespace {
@@ -79,13 +80,16 @@ Tensor listOf(Tensor list, size_t count, StringRef role) {
 void readSizes(Builder &builder, Axes axes, double bias) {
   llvm::SmallVector<Tensor> sizes;
   auto fromData = llvm::make_filter_range(axes, [](auto &axis) { return bool(axis.scaleData); });
+  llvm::SmallVector<Tensor> areValid;
   for (const ResizeAxis &axis : fromData) {
     Tensor size = floor(asReal(builder, axis.input) * axis.scaleData + bias);
-    Tensor isValid = (axis.scaleData > 0) & (size <= double(Expr::maxSymbolValue));
-    sizes.push_back(where(isValid, size, -1).cast(builder.getI64Type()).unsqueeze(0));
+    areValid.push_back(
+        ((axis.scaleData > 0) & (size <= double(Expr::maxSymbolValue))).unsqueeze(0));
+    sizes.push_back(size.cast(builder.getI64Type()).unsqueeze(0));
   }
   if (sizes.empty())
     return;
+  requireAll(concat(areValid, 0), "one of `scales` is not positive, or is too large");
   Index read = builder.read(concat(sizes, 0), Expr::anySize, "scales");
   for (auto [axis, size] : llvm::zip(fromData, read))
     axis.output = size;
