@@ -220,10 +220,11 @@ def Graph_LeastOp : Graph_TensorOp<"least"> {
 def Graph_SortOp : Graph_TensorOp<"sort"> {
   let summary = "The `count` least elements of each row, ascending, in O(n log count)";
   let description = [{
-    The elements are `i64`. A row of the result is twice as long as the source's: what follows its
-    first `count` elements is room for merging, and is unspecified.
+    The elements are `i64`, and differ within a row unless they are the greatest integer. A row of
+    the result has the length that Merging.h gives: what follows its first `count` elements is room
+    for merging, and is unspecified.
 
-        %1 = graph.sort %0 count <k> : <[batch, n], i64> -> <[batch, 2 * n], i64>
+        %1 = graph.sort %0 count <k> : <[batch, 100], i64> -> <[batch, 442], i64>
   }];
   let arguments = (ins Graph_Tensor:$source, Graph_ExprAttr:$count);
   let assemblyFormat = [{
