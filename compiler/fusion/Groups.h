@@ -4,6 +4,8 @@
 
 #include "compiler/constants/Weights.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
 namespace corbel {
 
 /// The operations of one kernel, in order. The last is the root, whose result the kernel stores.

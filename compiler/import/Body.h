@@ -5,6 +5,9 @@
 
 #include "compiler/import/Builder.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/SetVector.h"
+
 namespace corbel::importer {
 
 class Body {

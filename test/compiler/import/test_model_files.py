@@ -183,7 +183,7 @@ def test_functions_that_expand_exponentially(tmp_path):
 
 def test_the_documented_table_is_current():
     documented = (ROOT / "docs" / "operators.md").read_text()
-    assert documented[documented.index("| operator |") :] == run("--operators").stdout
+    assert documented[documented.index("| operator | opsets |") :] == run("--operators").stdout
 
 
 def test_the_newest_opset_is_the_pinned_one():
