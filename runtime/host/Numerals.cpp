@@ -16,14 +16,14 @@ namespace {
 template <typename Visit> void withNumberType(corbel_type type, Visit visit) {
   switch (type) {
   case CORBEL_FLOAT32:
-    return visit(float());
+    return visit(0.0F);
   case CORBEL_FLOAT64:
-    return visit(double());
+    return visit(0.0);
   case CORBEL_UINT64:
-    return visit(uint64_t());
+    return visit(UINT64_C(0));
   default:
     expect(type == CORBEL_INT64);
-    return visit(int64_t());
+    return visit(INT64_C(0));
   }
 }
 
@@ -72,12 +72,12 @@ private:
   template <typename T> static T parse(std::string_view text, const Call &call) {
     static_assert(std::numeric_limits<long double>::digits >= 64);
     static auto *const plain = newlocale(LC_ALL_MASK, "C", nullptr);
+    const char *start = text.data();
     char *end = nullptr;
-    long double value = std::is_same_v<T, float> ? strtof_l(text.data(), &end, plain)
-                        : std::is_same_v<T, double>
-                            ? strtod_l(text.data(), &end, plain)
-                            : std::trunc(strtold_l(text.data(), &end, plain));
-    size_t length = end - text.data();
+    long double value = std::is_same_v<T, float>    ? strtof_l(start, &end, plain)
+                        : std::is_same_v<T, double> ? strtod_l(start, &end, plain)
+                                                    : std::trunc(strtold_l(start, &end, plain));
+    size_t length = end - start;
     auto failure = [&](const char *cause) {
       constexpr size_t shown = 60;
       return call.fault(

@@ -20,11 +20,13 @@ std::string printable(std::string_view text) {
   constexpr std::string_view digits = "0123456789abcdef";
   std::string result;
   while (!text.empty()) {
-    const char *start = text.data();
-    if (isPrintable(takeCharacter(text).value_or(0)))
-      result.append(start, text.data());
+    std::string_view character = text;
+    bool isShown = isPrintable(takeCharacter(text).value_or(0));
+    character.remove_suffix(text.size());
+    if (isShown)
+      result += character;
     else
-      for (unsigned char byte : std::string_view(start, text.data()))
+      for (unsigned char byte : character)
         result += {'\\', 'x', digits[byte >> 4], digits[byte & 15]};
   }
   return result;
