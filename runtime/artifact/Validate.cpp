@@ -235,9 +235,14 @@ static void validateSymbols(const ArtifactT &table, size_t entryIndex) {
 }
 
 static void validateVariant(const VariantT &variant, const ArtifactT &table) {
-  requireIndex(variant.code, table.sections, "section");
-  require(table.sections[variant.code].kind() == SectionKind::Code,
-          "a variant's code is not a code section");
+  auto requireCode = [&](uint64_t section) {
+    requireIndex(section, table.sections, "section");
+    require(table.sections[section].kind() == SectionKind::Code,
+            "a variant's code is not a code section");
+  };
+  requireCode(variant.code);
+  if (variant.binary != -1)
+    requireCode(variant.binary);
   for (const auto &kernel : variant.kernels)
     require(kernel->scratchBytes <= maxScratchBytes, "a kernel's scratch memory is too large");
 
