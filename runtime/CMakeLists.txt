@@ -24,15 +24,21 @@ add_library(CorbelArtifact STATIC
   artifact/Validate.cpp
   platform/AtomicFile.cpp
   platform/Descriptor.cpp
+  platform/Memory.cpp
+  platform/Resources.cpp
   support/Text.cpp)
 
 # The compiler's, but defined here because the runtime's tests need it where there is no LLVM.
 add_library(CorbelArtifactWriter STATIC ${PROJECT_SOURCE_DIR}/compiler/package/ArtifactWriter.cpp)
 target_link_libraries(CorbelArtifactWriter PUBLIC CorbelArtifact)
 
+add_subdirectory(drivers/npu)
+
 # libcorbel.a. The command and the tests also reach its internals.
 add_library(CorbelStatic STATIC
   $<TARGET_OBJECTS:CorbelArtifact>
+  $<TARGET_OBJECTS:CorbelNPU>
+  $<TARGET_OBJECTS:CorbelNPUSimulator>
   api/CAPI.cpp
   artifact/ArtifactFile.cpp
   drivers/Driver.cpp
@@ -67,9 +73,7 @@ add_library(CorbelStatic STATIC
   host/Regex.cpp
   host/StringTable.cpp
   host/Strings.cpp
-  platform/Memory.cpp
   platform/Process.cpp
-  platform/Resources.cpp
   platform/SharedObject.cpp
   platform/Thread.cpp
   support/ElementType.cpp)
@@ -87,8 +91,8 @@ target_link_libraries(CorbelStatic PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
 # libcorbel.so: the same objects, less what the C API does not reach.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/api/Exports.map)
-add_library(CorbelShared SHARED $<TARGET_OBJECTS:CorbelStatic>)
-target_link_libraries(CorbelShared PRIVATE CorbelArtifact Threads::Threads ${CMAKE_DL_LIBS})
+add_library(CorbelShared SHARED $<TARGET_OBJECTS:CorbelStatic> $<TARGET_OBJECTS:CorbelNPUSimulator>)
+target_link_libraries(CorbelShared PRIVATE CorbelNPU CorbelArtifact Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(CorbelShared PRIVATE LINKER:--version-script=${exports},--gc-sections)
 set_target_properties(CorbelShared PROPERTIES
   LINKER_LANGUAGE CXX LINK_DEPENDS ${exports}

@@ -3,6 +3,7 @@
 #include "runtime/drivers/Driver.h"
 
 #include "runtime/drivers/cpu/CPUDriver.h"
+#include "runtime/drivers/npu/NPUDriver.h"
 #include "runtime/drivers/opencl/OpenCLDriver.h"
 
 #include <map>
@@ -10,7 +11,8 @@
 namespace corbel::runtime {
 
 std::span<const Driver> drivers() {
-  static constexpr std::array all = {Driver{"cpu", discoverCPU}, Driver{"opencl", discoverOpenCL}};
+  static constexpr std::array all = {Driver{"cpu", discoverCPU}, Driver{"opencl", discoverOpenCL},
+                                     Driver{npu::driverName, npu::discoverSimulator}};
   return all;
 }
 

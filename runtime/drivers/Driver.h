@@ -40,6 +40,8 @@ struct Command {
   std::span<const int64_t> sizes;
   /// The work items of a launch, or the bytes of a copy. It is not zero.
   int64_t count;
+  /// For each buffer, the bytes from its address on that the command may use.
+  std::span<const uint64_t> bufferBytes;
 };
 
 /// A copy between the host and a device. It is never empty.
@@ -113,7 +115,7 @@ struct DeviceLimits {
 };
 
 /// Where nobody names a device, the first kind that can run the artifact does.
-enum class DeviceKind : uint8_t { DiscreteGPU, IntegratedGPU, NativeCPU, Other };
+enum class DeviceKind : uint8_t { DiscreteGPU, IntegratedGPU, NativeCPU, Other, Simulated };
 
 /// Thread-safe, and alive as long as the library.
 class Device {

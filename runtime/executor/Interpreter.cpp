@@ -39,6 +39,7 @@ Interpreter::Interpreter(const Model &model, State state, unsigned threads, bool
     calls.push_back(host ? std::make_unique<host::Call>(*host, state.strings) : nullptr);
   }
   addresses.reserve(addressCount);
+  extents.reserve(addressCount);
   sizes.reserve(sizeCount);
 }
 
@@ -181,6 +182,7 @@ void Interpreter::runSegment(size_t index) {
   arena.place(index, shapes, slots);
 
   addresses.clear();
+  extents.clear();
   sizes.clear();
   commands.clear();
   for (uint32_t step = block.begin; step < block.end; ++step) {
@@ -203,8 +205,10 @@ void Interpreter::runSegment(size_t index) {
 }
 
 Command Interpreter::commandFor(const LaunchT &launch) {
-  for (uint32_t buffer : launch.buffers)
+  for (uint32_t buffer : launch.buffers) {
     addresses.push_back(slots[buffer].address);
+    extents.push_back(slots[buffer].bytes);
+  }
   for (uint32_t size : launch.sizes)
     sizes.push_back(shapes[size]);
   auto grid = static_cast<int64_t>(shapes.count(launch.grid));
@@ -214,7 +218,8 @@ Command Interpreter::commandFor(const LaunchT &launch) {
                      .kernel = launch.kernel,
                      .buffers = std::span(addresses).last(launch.buffers.size()),
                      .sizes = std::span(sizes).last(launch.sizes.size()),
-                     .count = grid};
+                     .count = grid,
+                     .bufferBytes = std::span(extents).last(launch.buffers.size())};
   if (model.limits.maxIndex != INT64_MAX)
     checkIndexRange(launch, command);
   return command;
@@ -226,9 +231,11 @@ Command Interpreter::commandFor(const artifact::CopyT &copy) {
   addresses.push_back(slotHolding(copy.source, bytes).address);
   addresses.push_back(slotHolding(copy.destination, offset + bytes).address);
   addresses.back().offset += offset;
+  extents.insert(extents.end(), 2, bytes);
   return {.kind = Command::Kind::Copy,
           .buffers = std::span(addresses).last(2),
-          .count = static_cast<int64_t>(bytes)};
+          .count = static_cast<int64_t>(bytes),
+          .bufferBytes = std::span(extents).last(2)};
 }
 
 /// Throws unless the device's kernels can index all that the launch gives them.

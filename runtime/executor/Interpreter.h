@@ -85,8 +85,9 @@ private:
   /// For each step; null unless it calls a function.
   std::vector<std::unique_ptr<host::Call>> calls;
 
-  // The current block's working memory. Commands point into the first two, so those never grow.
+  // The current block's working memory. Commands point into the first three, so those never grow.
   std::vector<Address> addresses;
+  std::vector<uint64_t> extents;
   std::vector<int64_t> sizes;
   std::vector<Command> commands;
   std::vector<Transfer> transfers;

@@ -46,3 +46,5 @@ target_compile_definitions(opencl-tests PRIVATE
   CORBEL_COMMAND="$<TARGET_FILE:corbel>"
   OPENCL_KERNELS="${CMAKE_CURRENT_SOURCE_DIR}/Kernels.cl")
 target_link_libraries(opencl-tests PRIVATE CorbelTestFixtures nlohmann_json::nlohmann_json)
+
+add_subdirectory(npu)
