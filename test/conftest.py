@@ -7,25 +7,29 @@ import pytest
 import graphs
 from harness import CONFIGURATIONS, Harness
 
-# Without --full, a configuration other than the first gets one test in this many.
-SAMPLING_PERIOD = 6
-
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="run every test in every configuration")
+    parser.addoption(
+        "--configuration",
+        action="append",
+        choices=[configuration.name for configuration in CONFIGURATIONS],
+        help="run all the tests of this configuration, and no others",
+    )
 
 
 def pytest_collection_modifyitems(config, items):
-    def is_sampled(item):
-        parameters = item.callspec.params if hasattr(item, "callspec") else {}
-        if parameters.get("harness", CONFIGURATIONS[0]) is CONFIGURATIONS[0]:
+    def is_chosen(item):
+        configuration = item.callspec.params.get("harness") if hasattr(item, "callspec") else None
+        if names := config.getoption("--configuration"):
+            return configuration is not None and configuration.name in names
+        if configuration is None or config.getoption("--full"):
             return True
         # By name, so that adding a test does not change which of the others run.
-        return zlib.crc32(item.name.encode()) % SAMPLING_PERIOD == 0
+        return zlib.crc32(item.name.encode()) % configuration.sampling_period == 0
 
-    if not config.getoption("--full"):
-        config.hook.pytest_deselected(items=[item for item in items if not is_sampled(item)])
-        items[:] = filter(is_sampled, items)
+    config.hook.pytest_deselected(items=[item for item in items if not is_chosen(item)])
+    items[:] = filter(is_chosen, items)
 
 
 @pytest.fixture(params=CONFIGURATIONS, ids=lambda configuration: configuration.name)

@@ -11,6 +11,7 @@ import onnxruntime
 
 from devtools.cases import run_artifact
 from devtools.compare import Tolerance, mismatch
+from devtools.emulator import Emulator
 from devtools.project import TIMEOUT_SECONDS, corbel
 from graphs import to_model
 
@@ -26,6 +27,9 @@ class Configuration:
     obstacle: Callable[[], str | None] = lambda: None
     # More threads than most grids divide by.
     run_flags: str = "--threads 3"
+    # Without --full, it gets one test in this many.
+    sampling_period: int = 6
+    emulated_chips: tuple[str, ...] = ()
 
 
 def cpu_has(features):
@@ -36,8 +40,20 @@ def cpu_has(features):
     return obstacle
 
 
+def emulated(chip, flags="", name=None):
+    """A configuration for an NVIDIA or AMD chip, which always runs on the emulator."""
+    return Configuration(
+        name or chip,
+        f"--target {chip} {flags}",
+        run_flags=f"--device {'cuda' if chip.startswith('sm_') else 'hip'}",
+        # There are many chips, and each gets a different sample.
+        sampling_period=100,
+        emulated_chips=(chip,),
+    )
+
+
 CONFIGURATIONS = [
-    Configuration("cpu", "--target cpu"),
+    Configuration("cpu", "--target cpu", sampling_period=1),
     Configuration("plain", "--target cpu -O0"),
     Configuration("sse2", "--target x86-64"),
     Configuration("sse4", "--target x86-64-v2", cpu_has("sse4_2 popcnt")),
@@ -47,6 +63,9 @@ CONFIGURATIONS = [
     Configuration("opencl", "--target opencl", run_flags="--device opencl"),
     Configuration("opencl_cpu", "--target opencl:cpu", run_flags="--device opencl"),
     Configuration("opencl_plain", "--target opencl -O0", run_flags="--device opencl"),
+    *map(emulated, ["sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_120"]),
+    emulated("sm_86", "-O0", name="sm_plain"),
+    *map(emulated, ["gfx900", "gfx90a", "gfx942", "gfx1032", "gfx1100", "gfx1201"]),
 ]
 
 
@@ -94,13 +113,14 @@ def as_list(values):
 class Harness:
     """Leaves model.onnx, model.corbel and the inputs in `folder`, to look at after a failure."""
 
-    def __init__(self, configuration, folder):
+    def __init__(self, configuration, folder, **emulator_settings):
         self.configuration, self.folder = configuration, folder
+        self.emulator = Emulator(configuration.emulated_chips, folder, **emulator_settings)
         self.artifact = folder / "model.corbel"
 
     def compile(self, model):
         onnx.save(model, self.folder / "model.onnx")
-        flags = self.configuration.compile_flags.split()
+        flags = self.configuration.compile_flags.split() + self.emulator.compile_flags()
         corbel("compile", self.folder / "model.onnx", "-o", self.artifact, *flags)
 
     def run(self, feeds):
@@ -115,7 +135,9 @@ class Harness:
         return variant["launches"]
 
     def launcher(self):
-        return ()
+        launcher = self.emulator.launcher()
+        # An allocation for each tensor, of exactly its size, for the emulator to check against.
+        return launcher and [*launcher, "CORBEL_ALLOCATION_LIMIT=0"]
 
     def check(self, outputs, oracle=None, *, opset=20, tolerance=TOLERANCE, **sizes):
         """Compiles once, and runs at each size: `n=[1, 5], k=[3, 0]` makes two runs.

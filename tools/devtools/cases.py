@@ -11,6 +11,7 @@ import onnx
 from onnx import numpy_helper
 
 from devtools.compare import Tolerance, Value, mismatch
+from devtools.emulator import Emulator
 from devtools.project import CorbelError, corbel
 
 MODEL = "model.onnx"
@@ -79,13 +80,16 @@ def stated_tolerance(case: Path) -> Tolerance | None:
     return Tolerance(**{key: stated[key] for key in ("rtol", "atol") if key in stated})
 
 
-def check_outputs(case: Path, artifact: Path, timeout: float) -> str | None:
+def check_outputs(
+    case: Path, artifact: Path, timeout: float, launcher: Sequence[str]
+) -> str | None:
     data_sets = numbered(case, "test_data_set")
     if not data_sets:
         return "there is no test_data_set_0 and no expect.txt"
     types = [y.type for y in onnx.load(case / MODEL, load_external_data=False).graph.output]
     for data in data_sets:
-        outputs = run_artifact(artifact, numbered(data, "input"), timeout=timeout, types=types)
+        inputs = numbered(data, "input")
+        outputs = run_artifact(artifact, inputs, timeout=timeout, launcher=launcher, types=types)
         expected = load_outputs(data, types)
         if len(outputs) != len(expected):
             return f"{data.name}: expected {len(expected)} outputs, got {len(outputs)}"
@@ -95,7 +99,9 @@ def check_outputs(case: Path, artifact: Path, timeout: float) -> str | None:
     return None
 
 
-def check_case(case: Path, flags: Sequence[str], timeout: float) -> str | None:
+def check_case(
+    case: Path, flags: Sequence[str], timeout: float, emulated: Sequence[str] = ()
+) -> str | None:
     """Says why the case fails, or returns None if it passes.
 
     A case with an expect.txt passes if the compiler refuses it with a message that matches.
@@ -104,11 +110,14 @@ def check_case(case: Path, flags: Sequence[str], timeout: float) -> str | None:
     refusal = expect.read_text().strip() if expect.exists() else None
     with tempfile.TemporaryDirectory() as scratch:
         artifact = Path(scratch) / "model.corbel"
+        emulator = Emulator(emulated, Path(scratch))
         try:
-            corbel("compile", model, "-o", artifact, *flags, timeout=timeout)
+            corbel(
+                "compile", model, "-o", artifact, *flags, *emulator.compile_flags(), timeout=timeout
+            )
             if refusal is not None:
                 return "it compiled, and should have been refused"
-            return check_outputs(case, artifact, timeout)
+            return check_outputs(case, artifact, timeout, emulator.launcher())
         except CorbelError as error:
             # The folder's name would often satisfy the pattern by itself.
             def without_paths(text: str) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from devtools.cases import MODEL, check_case
+from devtools.emulator import chips_to_emulate
 from devtools.project import CORES, TIMEOUT_SECONDS
 from devtools.tally import Tally
 
@@ -46,10 +47,11 @@ def run_cases(
     cases: Sequence[Case], flags: Sequence[str], timeout: float = TIMEOUT_SECONDS
 ) -> Iterator[tuple[str, str | None]]:
     """Each case's name in turn, with why it fails if it does."""
+    emulated = chips_to_emulate(flags[flags.index("--target") + 1]) if "--target" in flags else []
 
     def attempt(case: Case) -> tuple[str, str | None]:
         try:
-            return case.name, check_case(case.path, flags, timeout)
+            return case.name, check_case(case.path, flags, timeout, emulated)
         except Exception as error:  # One unreadable case must not hide the results of the rest.
             return case.name, f"{type(error).__name__}: {error}"
 

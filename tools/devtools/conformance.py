@@ -11,6 +11,7 @@ import onnx
 
 from devtools.cases import MODEL
 from devtools.check import Case, find_cases, judge, read_known_failures, run_cases
+from devtools.emulator import gpu_chips
 from devtools.onnx_cases import onnx_cases
 from devtools.project import ROOT
 from devtools.tally import Tally
@@ -55,7 +56,7 @@ def known_failures(target: str, cases: Sequence[Case]) -> dict[str, str]:
     known, names = {}, {case.name for case in cases}
     for key, reason in read_known_failures(KNOWN_FAILURES).items():
         name, _, only = key.partition(" on ")
-        if name not in names or only not in ("", *SAMPLING):
+        if name not in names or not (only in ("", *SAMPLING) or gpu_chips(only)):
             sys.exit(f"error: {KNOWN_FAILURES}: there is no test {key}")
         if only in ("", target):
             known[name] = reason
@@ -103,7 +104,7 @@ def main() -> int:
     parser.add_argument(
         "patterns", metavar="PATTERN", nargs="*", default=["*"], help="such as 'test_resize*'"
     )
-    parser.add_argument("--target", default="cpu", choices=SAMPLING)
+    parser.add_argument("--target", default="cpu", help="what to compile for (default: cpu)")
     options = parser.parse_args()
     tally = conformance(options.target, patterns=options.patterns)
     print(tally)

@@ -1,0 +1,49 @@
+find_package(Boost REQUIRED CONFIG COMPONENTS context)
+
+# The stand-in libraries have a folder of their own, so that nothing finds them by accident.
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/emulator)
+
+add_library(CorbelEmulator SHARED
+  api/Device.cpp
+  api/Image.cpp
+  api/Process.cpp
+  api/Status.cpp
+  api/Streams.cpp
+  engine/AMD.cpp
+  engine/Chip.cpp
+  engine/Formats.cpp
+  engine/GlobalMemory.cpp
+  engine/HostCode.cpp
+  engine/Kernel.cpp
+  engine/Matrix.cpp
+  engine/NVIDIA.cpp
+  engine/SharedMemory.cpp
+  engine/Traffic.cpp
+  engine/Translate.cpp
+  engine/Workgroup.cpp)
+# LLVM without MLIR, which would slow the start of every test's process.
+target_compile_options(CorbelEmulator PUBLIC -isystem${LLVM_LIBRARY_DIR}/../include)
+target_link_libraries(CorbelEmulator PUBLIC LLVM PRIVATE Boost::context)
+# It writes its counters when the process ends, so it must not be unloaded before.
+target_link_options(CorbelEmulator PRIVATE LINKER:-z,nodelete,-z,defs,-Bsymbolic-functions)
+
+function(corbel_stand_in target source name version)
+  add_library(${target} SHARED ${source})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SUFFIX .so.${version})
+  target_link_libraries(${target} PRIVATE CorbelEmulator)
+  target_link_options(${target} PRIVATE LINKER:-z,nodelete,-z,defs)
+  add_dependencies(emulator ${target})
+endfunction()
+
+add_custom_target(emulator)
+corbel_stand_in(emulated-cuda api/CUDA.cpp cuda 1)
+foreach(generation 5 6 7)
+  corbel_stand_in(emulated-hip-${generation} api/HIP.cpp amdhip64 ${generation})
+  target_compile_definitions(emulated-hip-${generation} PRIVATE ROCM_GENERATION=${generation})
+endforeach()
+
+find_package(GTest REQUIRED)
+add_executable(emulator-tests EngineTest.cpp)
+# Optimising GoogleTest's templates takes far longer than running the tests.
+target_compile_options(emulator-tests PRIVATE -O0)
+target_link_libraries(emulator-tests PRIVATE CorbelEmulator GTest::gmock_main)
