@@ -27,6 +27,9 @@ corbel_library(CorbelCompiler
   package/PlanWriter.cpp
   package/ShapeProgram.cpp
   planning/BuildPlan.cpp
+  precision/Choices.cpp
+  precision/Estimates.cpp
+  precision/NarrowFloats.cpp
   quantization/Decoding.cpp
   quantization/KeepQuantized.cpp
   quantization/RecognizeIntegerProducts.cpp

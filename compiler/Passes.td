@@ -103,6 +103,23 @@ def Decompose : Pass<"decompose", "::mlir::func::FuncOp"> {
 }
 
 //===----------------------------------------------------------------------===//
+// Precision
+//===----------------------------------------------------------------------===//
+
+def NarrowFloats : Pass<"narrow-floats", "::mlir::ModuleOp"> {
+  let summary = "Gives the products of an f32 model narrower operands, for --precision";
+  let description = [{
+    With `fp16` or `bf16`, products, convolutions and attention get operands of that type, and so do
+    large tables and the activations between products. All arithmetic stays in f32, and no function's
+    type changes. precision/Choices.h and Estimates.h say what is left out. It runs after the weights
+    have been folded, and they are cast when they are packaged.
+
+    With `tf32` it only sets `graph.tf32` on the module, for tiling.
+  }];
+  let options = [Option<"precision", "precision", "std::string", [{"fp16"}], "As for --precision">];
+}
+
+//===----------------------------------------------------------------------===//
 // Lay out
 //===----------------------------------------------------------------------===//
 

@@ -18,13 +18,15 @@ void registerDialects(DialectRegistry &registry) {
                   graph::GraphDialect, plan::PlanDialect, tile::TileDialect>();
 }
 
-void addGraphPasses(OpPassManager &passes, bool optimize) {
+void addGraphPasses(OpPassManager &passes, bool optimize, StringRef precision) {
   if (optimize) {
     passes.addNestedPass<func::FuncOp>(createRecognizeIntegerProducts());
     passes.addNestedPass<func::FuncOp>(createKeepQuantized());
     addSimplifyPasses(passes);
   }
   passes.addNestedPass<func::FuncOp>(createDecompose({.keepTiled = optimize}));
+  if (precision != "fp32")
+    passes.addPass(createNarrowFloats({precision.str()}));
 }
 
 void addTargetPasses(OpPassManager &passes, const Target &target, bool optimize) {

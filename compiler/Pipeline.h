@@ -10,8 +10,8 @@ namespace corbel {
 void registerDialects(mlir::DialectRegistry &registry);
 
 /// What all targets share. Without `optimize` (-O0) the graph only loses what has no plain
-/// lowering.
-void addGraphPasses(mlir::OpPassManager &passes, bool optimize);
+/// lowering. `precision` is as for --precision.
+void addGraphPasses(mlir::OpPassManager &passes, bool optimize, llvm::StringRef precision = "fp32");
 
 /// Once for each target, on a copy of the graph.
 void addTargetPasses(mlir::OpPassManager &passes, const Target &target, bool optimize);

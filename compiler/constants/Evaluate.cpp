@@ -7,6 +7,7 @@
 #include "compiler/constants/Elements.h"
 #include "compiler/constants/Elementwise.h"
 #include "compiler/constants/IndexProgram.h"
+#include "dialects/graph/Precision.h"
 
 #include "mlir/IR/DialectResourceBlobManager.h"
 
@@ -407,8 +408,9 @@ using namespace constants;
 
 bool isEvaluable(Operation *op) {
   return TypeSwitch<Operation *, bool>(op)
-             .Case<ConstantOp, SplatOp, MapOp, ConcatOp, PackOp, ReduceOp, LeastOp, SortOp,
-                   MatMulOp>([](auto) { return true; })
+             .Case<ConstantOp, SplatOp, ConcatOp, PackOp, ReduceOp, LeastOp, SortOp, MatMulOp>(
+                 [](auto) { return true; })
+             .Case([](MapOp map) { return !mixesFloats(map); })
              .Case<ViewOp, GatherOp>([](auto indexed) { return hasNoSymbols(indexed.getMap()); })
              .Case([](ScatterOp scatter) {
                return hasNoSymbols(scatter.getMap()) && !scatter.getMask() &&

@@ -5,6 +5,7 @@
 #include "compiler/fusion/Groups.h"
 
 #include "compiler/layout/Product.h"
+#include "dialects/graph/Precision.h"
 
 using namespace mlir;
 
@@ -84,6 +85,24 @@ bool mayRepeat(Operation *op) {
                                              : isComparison(map.getKind()) && isFormula(map, 1);
 }
 
+bool isReturned(Value tensor) {
+  return llvm::any_of(tensor.getUsers(), [](Operation *user) {
+    return isa<func::ReturnOp>(user) || (isa<ViewOp>(user) && isReturned(user->getResult(0)));
+  });
+}
+
+/// Whether the operation rounds a result, which is stored in f32 whatever else reads it. Its
+/// readers round as they load, which saves a kernel and, for a cache of keys, a pass over it.
+bool narrowsResult(Operation *op) {
+  auto map = dyn_cast<MapOp>(op);
+  if (!map || map.getKind() != MapKind::Cast || !isHalf(elementTypeOf(map)))
+    return false;
+  Value source = map.getInputs()[0];
+  if (auto view = source.getDefiningOp<ViewOp>())
+    source = view.getSource();
+  return elementTypeOf(source).isF32() && isReturned(source);
+}
+
 /// Whether the operation is a gather that costs the product that reads it no more than a view.
 bool choosesMatrices(Operation *op) {
   std::optional<Product> product = Product::match(*op->user_begin());
@@ -101,9 +120,10 @@ public:
       SmallVector<Demand, 2> wanted = demands.lookup(op.getResult(0));
       bool isStored =
           targets.contains(op.getResult(0)) || llvm::any_of(op.getUsers(), needsStoredOperands);
-      bool joins = fuse && (mayRepeat(&op) || weights.isDecoded(op.getResult(0))
-                                ? llvm::all_of(wanted, [&](Demand d) { return hasRoom(&op, d); })
-                                : !isStored && wanted.size() == 1 && canJoin(&op, wanted[0]));
+      bool joins =
+          fuse && (mayRepeat(&op) || narrowsResult(&op) || weights.isDecoded(op.getResult(0))
+                       ? llvm::all_of(wanted, [&](Demand d) { return hasRoom(&op, d); })
+                       : !isStored && wanted.size() == 1 && canJoin(&op, wanted[0]));
       if (joins)
         for (Demand demand : wanted)
           add(&op, demand);

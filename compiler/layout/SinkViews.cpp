@@ -157,6 +157,7 @@ private:
 
   Value sinkReduction(ReduceOp op) {
     Value moved = ReduceOp::create(b, location, op.getCombiner(), source, sourceAxes(op.getAxes()));
+    moved.setType(typeOf(moved).with(elementTypeOf(op)));
     Axes kept(permute(order, otherAxes(op.getAxes(), rankOf(source)))), ascending = sorted(kept);
     for (int64_t &axis : kept)
       axis = llvm::find(ascending, axis) - ascending.begin();

@@ -25,6 +25,7 @@ Value split(const Product &product, int64_t splits) {
   Value lhs = reshape(b, location, product.lhs(b), {product.batch, product.rows, splits, slice});
   Value rhs = reshape(b, location, product.rhs(b), {product.batch, splits, slice, product.columns});
   Value parts = MatMulOp::create(b, location, transpose(b, location, lhs, {0, 2, 1, 3}), rhs);
+  parts.setType(typeOf(parts).with(elementTypeOf(product.op->getResult(0))));
 
   // Summed in the shape of the original result, so that its epilogue fuses with the sum.
   Shape shape{splits};

@@ -2,6 +2,7 @@
 
 #include "compiler/Passes.h"
 #include "compiler/layout/Product.h"
+#include "compiler/simplify/Access.h"
 
 using namespace mlir;
 
@@ -24,18 +25,17 @@ struct WidenProducts : impl::WidenProductsBase<WidenProducts> {
         continue;
       Value result = op.getResult(0);
       Type narrow = elementTypeOf(result), wide = computedType(narrow);
-      if (wide == narrow || !isa<FloatType>(narrow))
+      if (!isa<FloatType>(narrow))
         continue;
       OpBuilder b(&op);
-      auto convert = [&](Value tensor, Type to) {
-        return MapOp::create(b, op.getLoc(), typeOf(tensor).with(to), MapKind::Cast, tensor);
-      };
       for (OpOperand &operand : op.getOpOperands())
-        operand.set(convert(operand.get(), wide));
+        operand.set(simplify::castTo(b, op.getLoc(), operand.get(), wide));
+      if (wide == narrow)
+        continue;
       result.setType(typeOf(result).with(wide));
       b.setInsertionPointAfter(&op);
-      MapOp rounded = convert(result, narrow);
-      result.replaceAllUsesExcept(rounded, rounded);
+      Value rounded = simplify::castTo(b, op.getLoc(), result, narrow);
+      result.replaceAllUsesExcept(rounded, rounded.getDefiningOp());
     }
   }
 };

@@ -12,7 +12,7 @@ OpFoldResult MapOp::fold(FoldAdaptor) {
   Value last = getInputs().back();
   if ((getKind() == MapKind::Cast || getKind() == MapKind::Bitcast) && last.getType() == getType())
     return last;
-  if (getKind() == MapKind::Select && getInputs()[1] == last)
+  if (getKind() == MapKind::Select && getInputs()[1] == last && last.getType() == getType())
     return last;
   return {};
 }
@@ -46,6 +46,8 @@ OpFoldResult ConcatOp::fold(FoldAdaptor) {
   return {};
 }
 
-OpFoldResult ReduceOp::fold(FoldAdaptor) { return getAxes().empty() ? getSource() : Value(); }
+OpFoldResult ReduceOp::fold(FoldAdaptor) {
+  return getSource().getType() == getType() ? getSource() : Value();
+}
 
 } // namespace corbel::graph

@@ -134,11 +134,18 @@ ParseResult MapOp::parse(OpAsmParser &parser, OperationState &state) {
   std::optional<MapKind> kind = symbolizeMapKind(name);
   if (!kind)
     return parser.emitError(parser.getNameLoc(), "has no function named ") << name;
+  // Where floats are mixed, the last operand's element type follows.
+  SmallVector<Type> types(inputs.size(), type);
+  if (!types.empty() && succeeded(parser.parseOptionalComma())) {
+    Type last;
+    if (parser.parseType(last))
+      return failure();
+    types.back() = type.with(last);
+  }
   Type element = type.getElementType();
   if (succeeded(parser.parseOptionalArrow()) && parser.parseType(element))
     return failure();
 
-  SmallVector<Type> types(inputs.size(), type);
   if (kind == MapKind::Select && !types.empty())
     types.front() = type.with(parser.getBuilder().getI1Type());
   state.getOrAddProperties<Properties>().kind = MapKindAttr::get(parser.getContext(), *kind);
@@ -150,8 +157,10 @@ void MapOp::print(OpAsmPrinter &printer) {
   printer << ' ' << stringifyMapKind(getKind()) << ' ' << getInputs();
   printer.printOptionalAttrDict((*this)->getAttrs(), {getKindAttrName()});
   printer << " : ";
-  TensorType type = typeOf(getInputs().back());
+  TensorType type = typeOf(getInputs()[getKind() == MapKind::Select ? 1 : 0]);
   printer.printStrippedAttrOrType(type);
+  if (Value last = getInputs().back(); last.getType() != type)
+    printer << ", " << elementTypeOf(last);
   if (type != getType())
     printer << " -> " << getType().getElementType();
 }

@@ -2,6 +2,7 @@
 
 #include "dialects/graph/Graph.h"
 #include "dialects/graph/Merging.h"
+#include "dialects/graph/Precision.h"
 #include "dialects/symbolic/Syntax.h"
 
 using namespace mlir;
@@ -20,12 +21,26 @@ LogicalResult expectElementType(Operation *op, Type type) {
   return expectType(op, "a result", op->getResult(0), typeOf(op->getResult(0)).with(type));
 }
 
-/// A product's operands have its element type, or are narrower integers.
+/// `type`, but with the element type of `value` if both are computed in f32.
+TensorType orAlike(TensorType type, Value value) {
+  bool isAlike =
+      value && isHalfOrSingle(type.getElementType()) && isHalfOrSingle(elementTypeOf(value));
+  return isAlike ? type.with(elementTypeOf(value)) : type;
+}
+
+/// `type`, or f32 in its place if the operation sums 16-bit floats into that.
+TensorType orWidened(TensorType type, Operation *op) {
+  Value result = op->getResult(0);
+  return elementTypeOf(result).isF32() ? orAlike(type, result) : type;
+}
+
+/// A product's operands have its element type, or are narrower integers, or narrower than its f32.
 LogicalResult expectFactors(Operation *op) {
   Type result = elementTypeOf(op->getResult(0));
   for (Value operand : op->getOperands()) {
     Type type = elementTypeOf(operand);
-    bool widens = type.isInteger() && result.isInteger() && storedBits(type) < storedBits(result);
+    bool widens = (type.isInteger() ? result.isInteger() : result.isF32()) &&
+                  storedBits(type) < storedBits(result);
     if (!widens && failed(expectElementType(op, type)))
       return failure();
   }
@@ -133,8 +148,9 @@ LogicalResult MapOp::verify() {
   TensorType type = typeOf(getInputs().back());
   TensorType boolean = type.with(IntegerType::get(getContext(), 1));
   for (auto [position, input] : llvm::enumerate(getInputs()))
-    if (failed(expectType(*this, "an operand", input,
-                          kind == MapKind::Select && position == 0 ? boolean : type)))
+    if (failed(
+            expectType(*this, "an operand", input,
+                       kind == MapKind::Select && position == 0 ? boolean : orAlike(type, input))))
       return failure();
 
   bool isFloat = isa<FloatType>(type.getElementType());
@@ -147,7 +163,8 @@ LogicalResult MapOp::verify() {
     return emitOpError("bitcast needs types of one size");
   if (kind == MapKind::Cast || kind == MapKind::Bitcast)
     type = type.with(getType().getElementType());
-  return expectType(*this, "a result", getResult(), isComparison(kind) ? boolean : type);
+  return expectType(*this, "a result", getResult(),
+                    isComparison(kind) ? boolean : orAlike(type, *this));
 }
 
 LogicalResult ViewOp::verify() {
@@ -192,7 +209,7 @@ LogicalResult ReduceOp::verify() {
   if (failed(expectAxes(*this, getAxes(), source.getRank())))
     return failure();
   Shape shape = permute(source.getShape(), otherAxes(getAxes(), source.getRank()));
-  return expectType(*this, "a result", getResult(), source.with(shape));
+  return expectType(*this, "a result", getResult(), orWidened(source.with(shape), *this));
 }
 
 LogicalResult ScanOp::verify() {
@@ -227,7 +244,7 @@ LogicalResult WindowOp::verify() {
                            {getSizes().size(), getStrides().size(), getDilations().size(),
                             getLow().size(), getType().getShape().size()})) ||
       failed(expectPositive(*this, {getSizes(), getStrides(), getDilations()})) ||
-      failed(expectElementType(*this, elementTypeOf(getSource()))));
+      failed(expectElementType(*this, orWidened(getSource().getType(), *this).getElementType())));
 }
 
 LogicalResult MatMulOp::verify() {
@@ -283,9 +300,10 @@ LogicalResult AttentionOp::verify() {
   Type boolean = IntegerType::get(getContext(), 1);
   return failure(failed(expectType(*this, "a key", getKey(), matrix(keys, depth))) ||
                  failed(expectType(*this, "a value", getValue(), matrix(keys, width))) ||
-                 failed(expectType(*this, "a bias", getBias(), scores)) ||
+                 failed(expectType(*this, "a bias", getBias(), orAlike(scores, getBias()))) ||
                  failed(expectType(*this, "a mask", getKeep(), scores.with(boolean))) ||
-                 failed(expectType(*this, "a result", getResult(), matrix(queries, width))) ||
+                 failed(expectType(*this, "a result", getResult(),
+                                   orWidened(matrix(queries, width), *this))) ||
                  failed(expectFloats(*this)));
 }
 

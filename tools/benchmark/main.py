@@ -14,22 +14,11 @@ from benchmark.measure import Result, Speed, measure
 from benchmark.models import MODELS
 from benchmark.opencl import DeviceSpeed, measure_on_opencl
 from benchmark.peer import PEER
+from benchmark.table import table
 from devtools.project import CORES, CorbelError, corbel
 
 # An OpenCL run on a CPU can take seconds. With two rounds, each rival goes first once.
 ROUNDS, OPENCL_ROUNDS = 8, 2
-
-
-def table(*rows: Sequence[str]) -> str:
-    """A Markdown table that also reads well in a terminal. The first row is the header."""
-    widths = [max(len(cell) for cell in column) for column in zip(*rows, strict=True)]
-    rule = ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])]
-
-    def line(row: Sequence[str]) -> str:
-        cells = [row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]
-        return f"| {' | '.join(cells)} |"
-
-    return "\n".join(map(line, [rows[0], rule, *rows[1:]]))
 
 
 def compile_table(results: Sequence[Result[Any]]) -> str:

@@ -41,9 +41,6 @@ llvm::Expected<Targets> createTargets(const CompileOptions &options) {
     if (llvm::none_of(targets, [&](const auto &other) { return other->name() == target->name(); }))
       targets.push_back(target);
   }
-  if (options.precision != "fp32")
-    return llvm::createStringError("no target has --precision " + options.precision +
-                                   "; leave it out to compute in fp32");
   return targets;
 }
 
@@ -86,8 +83,9 @@ public:
     if (!graph)
       return graph.takeError();
     warnOfLostBranches(**graph);
-    if (Error error = runPasses(
-            **graph, [&](OpPassManager &passes) { addGraphPasses(passes, options.optimize); }))
+    if (Error error = runPasses(**graph, [&](OpPassManager &passes) {
+          addGraphPasses(passes, options.optimize, options.precision);
+        }))
       return error;
     return options.emit == Emit::Artifact ? writeArtifact(**graph, *targets)
                                           : writeText(**graph, *targets);

@@ -82,8 +82,10 @@ std::variant<CompileOptions, int> parseOptions(int argc, char **argv) {
                  "Define operators by the ONNX functions in this file")
       ->allow_extra_args(false)
       ->type_name("FILE");
-  app.add_option("--precision", options.precision,
-                 "The arithmetic for float32 tensors; today's targets have only fp32")
+  app.add_option(
+         "--precision", options.precision,
+         "What a float32 model's products multiply: fp32 (the default), tf32, bf16 or fp16. "
+         "Sums stay in fp32")
       ->check(CLI::IsMember({"fp32", "tf32", "bf16", "fp16"}).description(""))
       ->type_name("P");
   app.add_option(

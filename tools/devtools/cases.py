@@ -1,16 +1,18 @@
 """Runs one folder in the ONNX test-data layout through `corbel compile` and `corbel run`."""
 
+import itertools
 import json
 import re
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from devtools.compare import Tolerance, Value, mismatch
+from devtools.compare import PRECISION_ERRORS, Tolerance, Value, mismatch
 from devtools.emulator import Emulator
 from devtools.project import CorbelError, corbel
 
@@ -80,8 +82,15 @@ def stated_tolerance(case: Path) -> Tolerance | None:
     return Tolerance(**{key: stated[key] for key in ("rtol", "atol") if key in stated})
 
 
+def tolerance_for(case: Path, flags: Sequence[str]) -> Tolerance | None:
+    """The case's own, and more if the flags ask for less than float32."""
+    stated = stated_tolerance(case)
+    error = PRECISION_ERRORS[dict(itertools.pairwise(flags)).get("--precision", "fp32")]
+    return replace(stated or Tolerance(), of_largest=error) if error else stated
+
+
 def check_outputs(
-    case: Path, artifact: Path, timeout: float, launcher: Sequence[str]
+    case: Path, artifact: Path, tolerance: Tolerance | None, timeout: float, launcher: Sequence[str]
 ) -> str | None:
     data_sets = numbered(case, "test_data_set")
     if not data_sets:
@@ -94,7 +103,7 @@ def check_outputs(
         if len(outputs) != len(expected):
             return f"{data.name}: expected {len(expected)} outputs, got {len(outputs)}"
         for i, pair in enumerate(zip(outputs, expected, strict=True)):
-            if difference := mismatch(*pair, stated_tolerance(case)):
+            if difference := mismatch(*pair, tolerance):
                 return f"{data.name}/output_{i}: {difference}"
     return None
 
@@ -117,7 +126,8 @@ def check_case(
             )
             if refusal is not None:
                 return "it compiled, and should have been refused"
-            return check_outputs(case, artifact, timeout, emulator.launcher())
+            tolerance = tolerance_for(case, flags)
+            return check_outputs(case, artifact, tolerance, timeout, emulator.launcher())
         except CorbelError as error:
             # The folder's name would often satisfy the pattern by itself.
             def without_paths(text: str) -> str:

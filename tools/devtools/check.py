@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from devtools.cases import MODEL, check_case
+from devtools.compare import PRECISION_ERRORS
 from devtools.emulator import chips_to_emulate
 from devtools.project import CORES, TIMEOUT_SECONDS
 from devtools.tally import Tally
@@ -91,6 +92,13 @@ def main() -> int:
     parser.add_argument("--target", default="cpu", help="what to compile for (default: cpu)")
     parser.add_argument("-O0", action="store_true", help="use the plain pipeline")
     parser.add_argument(
+        "--precision",
+        choices=PRECISION_ERRORS,
+        default="fp32",
+        help="compile with it, and let a float differ by this share of its tensor's largest: "
+        + ", ".join(f"{name} {error:g}" for name, error in PRECISION_ERRORS.items() if error),
+    )
+    parser.add_argument(
         "--known-failures", metavar="FILE", type=Path, help="cases that must fail, and are skipped"
     )
     parser.add_argument(
@@ -102,6 +110,7 @@ def main() -> int:
             sys.exit(f"error: there is no {MODEL} under {folder}")
 
     flags = ["--target", options.target, *(["-O0"] if options.O0 else [])]
+    flags += ["--precision", options.precision]
     known = read_known_failures(options.known_failures) if options.known_failures else {}
     tally = check(options.folders, flags, known, options.timeout)
     print(tally)

@@ -16,7 +16,17 @@ Value = Tensor | list["Value"] | None
 class Tolerance:
     rtol: float = 1e-3
     atol: float = 1e-4
+    # A share of the largest finite magnitude in the expected tensor, which is added to `atol`.
+    of_largest: float = 0.0
 
+    def absolute(self, expected: Tensor) -> float:
+        sizes = np.abs(expected.astype(np.float64))
+        return self.atol + self.of_largest * float(sizes.max(initial=0, where=np.isfinite(sizes)))
+
+
+# What --precision may add to the difference from float32. A sum's error goes by the size of its
+# terms, not by its own. Each is about 20 roundings: tf32 and fp16 have 11 bits, and bf16 has 8.
+PRECISION_ERRORS = {"fp32": 0.0, "tf32": 1e-2, "fp16": 1e-2, "bf16": 8e-2}
 
 # By type. Every type that is not listed must match exactly.
 DEFAULT_TOLERANCES = {
@@ -59,7 +69,8 @@ def differing_elements(actual: Tensor, expected: Tensor, tolerance: Tolerance | 
     if expected.dtype in DEFAULT_TOLERANCES:
         limits = tolerance or DEFAULT_TOLERANCES[expected.dtype]
         wide, wide_expected = actual.astype(np.float64), expected.astype(np.float64)
-        matches = np.isclose(wide, wide_expected, limits.rtol, limits.atol, equal_nan=True)
+        atol = limits.absolute(expected)
+        matches = np.isclose(wide, wide_expected, limits.rtol, atol, equal_nan=True)
     else:
         matches = (actual == expected) | ((actual != actual) & (expected != expected))
     if np.all(matches):

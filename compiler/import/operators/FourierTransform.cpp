@@ -5,6 +5,7 @@
 #include "compiler/import/operators/FourierTransform.h"
 
 #include "compiler/import/Builder.h"
+#include "dialects/graph/Precision.h"
 
 #include <numbers>
 
@@ -53,6 +54,17 @@ Tensor multiply(Tensor a, Tensor b, int64_t power = 1) {
   return a * b.slice(-2, 0, 1) + a.slice(-2, 1, 2, -1) * tabulate(b.slice(-2, 1, 1) * signs);
 }
 
+/// A spectrum's weak frequencies would drown in the rounding of its strong ones.
+Tensor exactProduct(Tensor a, Tensor b) {
+  Tensor result = matmul(a, b);
+  mlir::Value value = result.value();
+  while (auto view = value.getDefiningOp<graph::ViewOp>())
+    value = view.getSource();
+  if (auto op = value.getDefiningOp<graph::MatMulOp>())
+    op->setAttr(graph::exactAttribute, a.builder().getUnitAttr());
+  return result;
+}
+
 class Transformer {
 public:
   Transformer(Tensor like, Direction direction)
@@ -93,13 +105,13 @@ private:
 
   Tensor direct(Tensor x, Expr count) const {
     Tensor columns = matrix(count, x.size(-2), x.size(-1)).transpose({2, 1, 0}).merge(1, 2);
-    return matmul(x.merge(-2, 2), columns).split(-1, {2, count});
+    return exactProduct(x.merge(-2, 2), columns).split(-1, {2, count});
   }
 
   /// One stage, from [..., parts, n] to [..., radix, 2, n / radix].
   Tensor decimate(Tensor x, Expr radix, Expr rest) const {
-    Tensor sums = matmul(matrix(radix, x.size(-2), radix).merge(0, 2),
-                         x.split(-1, {radix, rest}).merge(-3, 2));
+    Tensor sums = exactProduct(matrix(radix, x.size(-2), radix).merge(0, 2),
+                               x.split(-1, {radix, rest}).merge(-3, 2));
     return multiply(sums.split(-2, {radix, 2}), twiddles(radix, rest));
   }
   Tensor decimate(Tensor x, int64_t radix) const {
@@ -113,12 +125,12 @@ private:
     if (radices.size() == 1) {
       Tensor spectra = multiply(direct(a, radix), tabulate(direct(b, radix)));
       Tensor back = matrix(radix, 2, radix).moveAxis(1, 0).merge(0, 2);
-      return matmul(spectra.merge(-2, 2), back).split(-1, {2, radix});
+      return exactProduct(spectra.merge(-2, 2), back).split(-1, {2, radix});
     }
     Tensor inner =
         convolve(decimate(a, radix, rest), decimate(b, radix, rest), radices.drop_front());
     Tensor sums = multiply(inner, twiddles(radix, rest), -1).merge(-3, 2);
-    return matmul(matrix(radix, 2, radix).merge(0, 2).moveAxis(0, 1), sums)
+    return exactProduct(matrix(radix, 2, radix).merge(0, 2).moveAxis(0, 1), sums)
         .split(-2, {2, radix})
         .merge(-2, 2);
   }
