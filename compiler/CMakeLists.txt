@@ -33,6 +33,7 @@ corbel_library(CorbelCompiler
   quantization/Decoding.cpp
   quantization/KeepQuantized.cpp
   quantization/RecognizeIntegerProducts.cpp
+  tiling/Attention.cpp
   tiling/Distributor.cpp
   tiling/Elementwise.cpp
   tiling/Emitter.cpp
@@ -41,6 +42,7 @@ corbel_library(CorbelCompiler
   tiling/PlainAnchors.cpp
   tiling/TileAttention.cpp
   tiling/TileDecodedProduct.cpp
+  tiling/TileFlashAttention.cpp
   tiling/TileKernels.cpp
   tiling/TilePacked.cpp
   tiling/TilePointwise.cpp

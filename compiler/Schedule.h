@@ -33,8 +33,18 @@ struct Workload {
   Expr batch = 1, rows = 1, columns = 1, depth = 1, width = 1;
   /// Roughly how many instructions the fused elementwise work takes for each result.
   int64_t elementwiseCost = 0;
-  /// A product is of unsigned by signed bytes.
-  bool multipliesBytes = false;
+  /// The types in which the operands of a product or of attention are stored, or tf32 for an f32
+  /// that may be rounded to that.
+  mlir::Type lhs, rhs;
+  /// A product's depth consists of runs of this many elements, which may lie far apart.
+  Expr depthRun = 1;
+  /// The size of the widest float that the kernel loads or stores.
+  int64_t floatBytes = 4;
+
+  /// Whether a product is of unsigned by signed bytes.
+  bool multipliesBytes() const {
+    return element.isInteger(32) && lhs.isUnsignedInteger(8) && rhs.isSignlessInteger(8);
+  }
 };
 
 /// How to cut a workload into tiles, and tiles into work items.
@@ -47,13 +57,23 @@ struct Schedule {
   std::optional<int64_t> bandRows;
   /// The threads that share a tile. Each of its sizes is 1 or a multiple of theirs.
   int64_t threadRows = 1, threadColumns = 1;
+  /// The columns that a thread holds side by side, if the target leaves that to the schedule.
+  std::optional<int64_t> vectorWidth;
+  /// Steps of a loop over dots whose operands are on their way, or at hand, at one time.
+  int64_t stages = 1;
   /// Products over slices of the depth, and then their sum, would be faster than the whole.
   int64_t depthSplits = 1;
   /// A line or a merge of more steps than this is better cut into segments, which run side by side.
   std::optional<int64_t> segment;
-  /// One instruction multiplies this many neighbours along the depth, which must lie together. If
-  /// it is 1, narrow operands are extended before the dot.
+  /// Dots take their operands as the workload stores them, and not extended to `element`.
+  bool multipliesStored = false;
+  /// Such a dot multiplies this many neighbours along the depth at once, which must lie together.
   int64_t depthGroup = 1;
+  /// The columns in a panel of packed weights, unless they are the tile's.
+  std::optional<int64_t> panelColumns;
+  /// Attention keeps its sums in registers, as a tile of `rows` × this, and takes a head's whole
+  /// depth at a time.
+  std::optional<int64_t> heldWidth;
 };
 
 /// For cost models: the size if it is known, and else a likely one. At least 1.

@@ -19,12 +19,18 @@ enum class CodeForm : uint8_t {
   Assembly,
 };
 
+struct Workgroup {
+  int64_t threads = 0, localBytes = 0;
+};
+
 struct Code {
   std::string bytes;
   /// What the driver must find in a device.
   std::vector<std::string> features;
-  /// Threads in a workgroup, by kernel, for drivers that have workgroups.
-  llvm::StringMap<unsigned> workgroupSizes;
+  /// By kernel, for drivers that have workgroups.
+  llvm::StringMap<Workgroup> workgroups;
+  /// Machine code made from `bytes`, which saves the driver from compiling them. It may be empty.
+  std::string binary;
 };
 
 class Target {
@@ -49,6 +55,10 @@ struct TargetOptions {
   /// Keeps the target's tilings, but selects the instructions of this other target. It lets tests
   /// run tilings that are made for a machine which they do not have.
   std::string instructions;
+  /// The vendor's assembler: a program, "none", or empty to look for one.
+  std::string assembler;
+  /// Where to leave the LLVM IR from which a GPU's code was selected, if anywhere.
+  std::string irFolder;
 };
 
 /// A group of targets that one folder of targets/ implements.

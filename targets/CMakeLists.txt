@@ -1,5 +1,7 @@
 add_subdirectory(cpu)
 add_subdirectory(gpu)
+add_subdirectory(llvm)
+add_subdirectory(nvidia)
 add_subdirectory(opencl)
 
-corbel_library(CorbelTargets Targets.cpp LINK CorbelCPU CorbelOpenCLTarget)
+corbel_library(CorbelTargets Targets.cpp LINK CorbelCPU CorbelNVIDIA CorbelOpenCLTarget)

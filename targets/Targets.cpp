@@ -4,10 +4,14 @@
 
 #include "targets/cpu/CPUTarget.h"
 #include "targets/gpu/Passes.h"
+#include "targets/llvm/Passes.h"
+#include "targets/nvidia/NVIDIATarget.h"
 #include "targets/opencl/OpenCLTarget.h"
 
 void corbel::registerAllTargets() {
+  registerLLVMPasses();
   cpu::registerTarget();
   gpu::registerGPUPasses();
   opencl::registerTarget();
+  nvidia::registerTarget();
 }

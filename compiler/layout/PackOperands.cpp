@@ -24,6 +24,11 @@ Value pack(OpBuilder &b, Value tensor) {
   return PackOp::create(b, tensor.getLoc(), tensor.getType(), tensor);
 }
 
+int64_t panelWidth(const Target &target, const Product &product) {
+  Schedule schedule = target.schedule(product.workload());
+  return schedule.panelColumns.value_or(schedule.columns);
+}
+
 /// Packs every matrix that a product may choose.
 void packTable(GatherOp chosen, int64_t width) {
   OpBuilder b(chosen);
@@ -120,12 +125,12 @@ struct PackOperands : impl::PackOperandsBase<PackOperands> {
       }
       if (GatherOp chosen = product->chosenMatrices()) {
         if (weights.contains(chosen.getSource()))
-          packTable(chosen, target->schedule(product->workload()).columns);
+          packTable(chosen, panelWidth(*target, *product));
         continue;
       }
       int64_t group = target->schedule(product->workload()).depthGroup;
       padDepth(b, *product, group);
-      int64_t width = target->schedule(product->workload()).columns;
+      int64_t width = panelWidth(*target, *product);
       Value lhs = op.getOperand(0), rhs = op.getOperand(1);
       if (!weights.contains(lhs) && (group > 1 ? innerStride(lhs) != 1 : !innerStride(lhs)))
         op.setOperand(0, pack(b, lhs));

@@ -18,6 +18,12 @@ std::optional<Expr> innerStride(Value tensor) {
       .strideAlong(identityMap(shapeOf(tensor)).back());
 }
 
+Type formatOf(Operation *anchor, Value operand) {
+  Type element = elementTypeOf(operand);
+  bool rounds = element.isF32() && anchor->getParentOfType<ModuleOp>()->hasAttr("graph.tf32");
+  return rounds ? FloatTF32Type::get(anchor->getContext()) : element;
+}
+
 Value paddedInput(OpBuilder &builder, ConvOp conv) {
   TensorType input = conv.getInput().getType();
   Shape shape(input.getShape());
@@ -67,9 +73,9 @@ Workload Product::workload() const {
           .rows = rows,
           .columns = columns,
           .depth = product(depth),
-          .multipliesBytes = elementTypeOf(op->getOperand(0)).isUnsignedInteger(8) &&
-                             elementTypeOf(op->getOperand(1)).isSignlessInteger(8) &&
-                             elementTypeOf(op->getResult(0)).isInteger(32)};
+          .lhs = formatOf(op, op->getOperand(0)),
+          .rhs = formatOf(op, op->getOperand(1)),
+          .depthRun = depth.back()};
 }
 
 Workload workloadOf(RecurOp op) {

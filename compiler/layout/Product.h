@@ -44,6 +44,9 @@ public:
 /// One step of a recurrence, by its widest variable and its deepest product.
 Workload workloadOf(graph::RecurOp op);
 
+/// What a workload calls the type of an operand that `anchor` multiplies.
+mlir::Type formatOf(mlir::Operation *anchor, mlir::Value operand);
+
 /// The distance in memory between neighbours along the last axis, if there is one.
 std::optional<Expr> innerStride(mlir::Value tensor);
 

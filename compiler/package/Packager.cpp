@@ -104,12 +104,17 @@ llvm::Error Packager::addVariant(ModuleOp module, const Target &target) {
     return code.takeError();
   variant.features = code->features;
   variant.code = writer.addCode(std::as_bytes(std::span(code->bytes)));
+  if (!code->binary.empty())
+    variant.binary = int32_t(writer.addCode(std::as_bytes(std::span(code->binary))));
   for (auto function : module.getOps<func::FuncOp>()) {
     artifact::KernelT &kernel = appendTo(variant.kernels);
     kernel.symbol = function.getName().str();
     kernel.kind = function->getAttrOfType<StringAttr>(tile::kindAttribute).str();
-    kernel.scratchBytes = tile::ScratchLayout(function).bytes;
-    kernel.workgroupSize = code->workgroupSizes.lookup(kernel.symbol);
+    auto workgroup = code->workgroups.find(kernel.symbol);
+    bool hasWorkgroup = workgroup != code->workgroups.end();
+    kernel.scratchBytes =
+        hasWorkgroup ? workgroup->second.localBytes : tile::ScratchLayout(function).bytes;
+    kernel.workgroupSize = hasWorkgroup ? workgroup->second.threads : 0;
   }
 
   return addPlan(entry, appendTo(variant.plans));

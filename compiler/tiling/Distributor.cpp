@@ -37,9 +37,7 @@ static Index withOffset(Expr offset, IndexRef conditions) {
   return list;
 }
 
-/// Whether pieces of the result are computed when they are asked for. That emits a chain of
-/// operations one piece at a time, which keeps few registers alive.
-static bool isOnDemand(Operation *op) {
+bool Distributor::isOnDemand(Operation *op) {
   return isa<tile::LoadOp, tile::IndexOp, tile::MaskOp, arith::ConstantOp, vector::BroadcastOp>(
              op) ||
          op->hasTrait<OpTrait::Elementwise>();
@@ -148,14 +146,28 @@ void Distributor::lower(Operation *op) {
 }
 
 void Distributor::lowerLoop(scf::ForOp op) {
+  emitLoop(op, [](Expr, function_ref<void()> body) { body(); });
+}
+
+void Distributor::emitLoop(scf::ForOp op, function_ref<void(Expr, function_ref<void()>)> step) {
   Values initial = allPieces(op.getInitArgs());
   defineAll(op.getResults(),
             b.loop(exprOf(op.getUpperBound()), initial, [&](Expr i, ValueRange carried) {
-              Pieces::ScopeTy scope(pieces);
-              counters[op.getInductionVar()] = i;
-              defineAll(op.getRegionIterArgs(), carried);
-              return lowerBlock(*op.getBody());
+              Values next;
+              step(i, [&] {
+                atStep(op, i, [&] {
+                  defineAll(op.getRegionIterArgs(), carried);
+                  next = lowerBlock(*op.getBody());
+                });
+              });
+              return next;
             }));
+}
+
+void Distributor::atStep(scf::ForOp loop, Expr step, function_ref<void()> body) {
+  Pieces::ScopeTy scope(pieces);
+  counters[loop.getInductionVar()] = step;
+  body();
 }
 
 void Distributor::lowerStore(tile::StoreOp op) {

@@ -48,6 +48,18 @@ protected:
   /// A chance to `define` a load's pieces in a better way than one by one.
   virtual void anticipate(tile::LoadOp op) {}
 
+  /// Calls `emitLoop`.
+  virtual void lowerLoop(mlir::scf::ForOp op);
+
+  /// `step` is given the counter, and must call the function that emits the body.
+  void emitLoop(mlir::scf::ForOp op,
+                llvm::function_ref<void(Expr, llvm::function_ref<void()>)> step);
+  /// While `body` runs, pieces that are computed on demand are those of another step of `loop`.
+  void atStep(mlir::scf::ForOp loop, Expr step, llvm::function_ref<void()> body);
+
+  /// Whether pieces of the result are computed when they are asked for. That emits a chain of
+  /// operations one piece at a time, which keeps few registers alive.
+  static bool isOnDemand(mlir::Operation *op);
   /// Whether the load is contiguous down its rows, and strides across its columns.
   static bool isTransposed(tile::LoadOp op);
 
@@ -69,6 +81,14 @@ protected:
     pieces.insert({tile, cell.row, cell.column}, value);
   }
 
+  /// An operation's expressions at a cell, and the sizes that their values take.
+  struct Resolved {
+    Index list;
+    tile::Sizes sizes;
+  };
+  Resolved resolve(mlir::ValueRange indices, IndexRef list, Cell cell);
+  mlir::Value bufferOf(mlir::Value original) const { return buffers.lookup(original); }
+
   using Pieces = llvm::ScopedHashTable<std::tuple<mlir::Value, Expr, Expr>, mlir::Value>;
 
   mlir::func::FuncOp kernel;
@@ -83,20 +103,12 @@ protected:
 private:
   tile::Values lowerBlock(mlir::Block &block);
   void lower(mlir::Operation *op);
-  void lowerLoop(mlir::scf::ForOp op);
   void lowerStore(tile::StoreOp op);
   void lowerReduce(tile::ReduceOp op);
   mlir::Value computePiece(mlir::Operation *op, Cell cell);
   mlir::Value computeElementwise(mlir::Operation *op, Cell cell);
   tile::Values allPieces(mlir::ValueRange tiles);
   void defineAll(mlir::ValueRange tiles, mlir::ValueRange values);
-
-  /// An operation's expressions at a cell, and the sizes that their values take.
-  struct Resolved {
-    Index list;
-    tile::Sizes sizes;
-  };
-  Resolved resolve(mlir::ValueRange indices, IndexRef list, Cell cell);
 
   /// What has become of loop counters and grid coordinates, and of buffers.
   llvm::DenseMap<mlir::Value, Expr> counters;

@@ -62,14 +62,36 @@ Value Emitter::compute(Value tensor, IndexRef index, const Site &site) {
       .Default([&](Operation *op) { return emitPlainAnchor(b, *this, op, index, site); });
 }
 
-/// The tile's bits. Those that come straight from a buffer are untouched, even in a NaN.
+/// The index into a pad's source, and the conditions under which it lies inside.
+static std::pair<Index, Index> throughPadding(PadOp op, IndexRef index) {
+  Index shifted, inside;
+  for (auto [position, low, from, to] :
+       llvm::zip(index, op.getLow(), shapeOf(op.getSource()), shapeOf(op))) {
+    shifted.push_back(position - low);
+    if (!isNonNegative(-low))
+      inside.push_back(position - low);
+    if (!isNonNegative(from + low - to))
+      inside.push_back(from - 1 - (position - low));
+  }
+  return {shifted, inside};
+}
+
 Value Emitter::emitStored(Value tensor, IndexRef index, const Site &site) {
   Type element = elementTypeOf(tensor);
-  std::optional<Address> address = addressOf(tensor);
-  if (!address)
-    return toStored(b, emit(tensor, index, site), element);
-  return isPacked(element) ? loadPacked(*address, element, index, site)
-                           : load(*address, index, site);
+  if (std::optional<Address> address = addressOf(tensor))
+    return isPacked(element) ? loadPacked(*address, element, index, site)
+                             : load(*address, index, site);
+  if (auto view = tensor.getDefiningOp<ViewOp>())
+    return emitStored(view.getSource(), applyMap(view.getMap(), index), site);
+  if (auto pad = tensor.getDefiningOp<PadOp>()) {
+    auto [shifted, inside] = throughPadding(pad, index);
+    Value bits = emitStored(pad.getSource(), shifted, site.guardedBy(inside));
+    Value fill = matchPattern(pad.getFill(), m_PosZeroFloat())
+                     ? b.numberLike(0, bits)
+                     : toStored(b, emitNumber(b, pad.getFill(), site.sizes), element);
+    return b.where(inside, bits, fill);
+  }
+  return toStored(b, emit(tensor, index, site), element);
 }
 
 Value Emitter::loadPacked(const Address &address, Type element, IndexRef index, const Site &site) {
@@ -131,15 +153,7 @@ Value Emitter::emitWithin(Value source, IndexRef index, IndexRef inside, const S
 }
 
 Value Emitter::emitOp(PadOp op, IndexRef index, const Site &site) {
-  Index shifted, inside;
-  for (auto [position, low, from, to] :
-       llvm::zip(index, op.getLow(), shapeOf(op.getSource()), shapeOf(op))) {
-    shifted.push_back(position - low);
-    if (!isNonNegative(-low))
-      inside.push_back(position - low);
-    if (!isNonNegative(from + low - to))
-      inside.push_back(from - 1 - (position - low));
-  }
+  auto [shifted, inside] = throughPadding(op, index);
   return emitWithin(op.getSource(), shifted, inside, site, emitNumber(b, op.getFill(), site.sizes));
 }
 

@@ -36,6 +36,10 @@ public:
 
   mlir::Value emit(mlir::Value tensor, IndexRef index, const Site &site);
 
+  /// The tile's bits. Those that come from a buffer through views and padding are untouched, even
+  /// in a NaN.
+  mlir::Value emitStored(mlir::Value tensor, IndexRef index, const Site &site);
+
   /// Supplies the tile of `tensor`, at whatever index it is asked for.
   void bind(mlir::Value tensor, mlir::Value tile) { bound[tensor] = tile; }
 
@@ -55,7 +59,7 @@ public:
 
 private:
   mlir::Value compute(mlir::Value tensor, IndexRef index, const Site &site);
-  mlir::Value emitStored(mlir::Value tensor, IndexRef index, const Site &site);
+
   mlir::Value load(const Address &address, IndexRef index, const Site &site);
   mlir::Value loadPacked(const Address &address, mlir::Type element, IndexRef index,
                          const Site &site);

@@ -57,6 +57,9 @@ Kernel::Kernel(func::FuncOp source, Block *body, const Target &target)
     if (isAnchor(&op))
       anchor = &op;
   }
+  for (Type type : llvm::concat<const Type>(source.getArgumentTypes(), source.getResultTypes()))
+    if (auto stored = dyn_cast<FloatType>(cast<graph::TensorType>(type).getElementType()))
+      floatBytes = std::max(floatBytes, bytesPerElement(stored));
   core = source.front().getTerminator()->getOperand(0);
   if (auto pack = core.getDefiningOp<PackOp>())
     core = pack.getSource();
@@ -73,6 +76,7 @@ Kernel::Kernel(func::FuncOp source, Block *body, const Target &target)
 
 Schedule Kernel::choose(Workload workload) {
   workload.elementwiseCost = elementwiseCost;
+  workload.floatBytes = floatBytes > 0 ? floatBytes : workload.floatBytes;
   return schedule = target.schedule(workload);
 }
 

@@ -93,6 +93,7 @@ private:
   mlir::ValueRange buffers;
   /// In terms of `core`'s indices.
   Expr outputOffset;
+  int64_t floatBytes = 0;
 };
 
 /// Each tile of the result is computed on its own. Any anchor must have a plain form.

@@ -9,8 +9,8 @@
 //       output = output × exp(old maximum - maximum) + weights × values
 //   store output / sum
 
+#include "compiler/tiling/Attention.h"
 #include "compiler/tiling/Elementwise.h"
-#include "compiler/tiling/Kernel.h"
 
 using namespace mlir;
 
@@ -32,15 +32,11 @@ struct Panels {
   }
 };
 
-class AttentionTiling {
+class AttentionTiling : Attention {
 public:
-  AttentionTiling(Kernel &kernel, AttentionOp op)
-      : kernel(kernel), b(kernel.b), op(op), batchShape(shapeOf(op).drop_back(2)),
-        queries(op.getType().getSize(-2)), keys(op.getKey().getType().getSize(-2)),
-        depth(op.getKey().getType().getSize(-1).offset()), width(op.getType().getSize(-1).offset()),
-        s(kernel.choose({Workload::Kind::Attention, kernel.element, product(batchShape), queries,
-                         keys, depth, width})),
-        blockQueries(s.blockRows * s.rows), blockKeys(s.blockColumns * s.columns),
+  explicit AttentionTiling(const Attention &attention)
+      : Attention(attention), blockQueries(s.blockRows * s.rows),
+        blockKeys(s.blockColumns * s.columns),
         lanes(kernel.style.peelsEdges() ? kernel.granule(columnAxis) : s.columns) {
     if (kernel.style.hasCaches) {
       keyPanels = allocate(depth, blockKeys, s.columns);
@@ -53,9 +49,7 @@ public:
   }
 
   void run() {
-    Index item = b.grid({product(batchShape), ceilDiv(queries, blockQueries)});
-    head = delinearize(item[0], batchShape);
-    firstQuery = item[1] * blockQueries;
+    beginItem(blockQueries);
     if (!kernel.style.hasCaches || isLessEqual(queries, 1) == Answer::No)
       return emitItem(s.rows);
     // Decoding has one query, for which a taller tile would repeat all the work.
@@ -112,19 +106,7 @@ private:
   static Span only() { return {columnAxis, 0, 1}; }
 
   Value read(Value tensor, Expr row, Expr column, const Site &site) {
-    Index index = head;
-    index.append({row, column});
-    return kernel.emitter().emit(tensor, index, site);
-  }
-  /// Rows past the last query repeat it, and are never stored.
-  Expr query(const Span &rows) const { return min(firstQuery + rows.position, queries - 1); }
-
-  /// `y` may be a statistic, which is stretched to the tile.
-  Value apply(MapKind kind, Value x, Value y) {
-    return emitMap(b, kind, kernel.element, {x, b.broadcast(y, tile::sizesOf(x))});
-  }
-  Value zeroOutside(const Span &span, Value tile) {
-    return b.where(span.guards, tile, b.numberLike(0, tile));
+    return kernel.emitter().emit(tensor, at(row, column), site);
   }
 
   Value readKeys(const Span &down, const Span &across) {
@@ -175,20 +157,7 @@ private:
                 q, keyPanels.buffer ? load(keyPanels, down, columns) : readKeys(down, columns),
                 sum);
           });
-      auto readScores = [&](Value tensor) {
-        return read(tensor, query(rows), firstKey + columns.position, site);
-      };
-      tile = apply(MapKind::Mul, tile, b.numberLike(op.getScale().convertToDouble(), tile));
-      if (double cap = op.getSoftcap().convertToDouble(); cap != 0) {
-        tile = math::TanhOp::create(b, apply(MapKind::Mul, tile, b.numberLike(1 / cap, tile)));
-        tile = apply(MapKind::Mul, tile, b.numberLike(cap, tile));
-      }
-      if (op.getKeep())
-        tile = arith::SelectOp::create(b, readScores(op.getKeep()), tile, zero);
-      if (op.getBias())
-        tile = apply(MapKind::Add, tile, readScores(op.getBias()));
-      store(b.where(columns.guards, tile, b.numberLike(-HUGE_VAL, tile)), scores, local(rows),
-            columns);
+      store(scoresOf(tile, rows, firstKey, columns), scores, local(rows), columns);
     });
   }
 
@@ -206,17 +175,15 @@ private:
         sweep(b.broadcast(before, {rows.size, lanes}),
               [&](const Span &, Value x, Value total) { return emitQuickMax(b, x, total); });
     largest = b.reduce(arith::AtomicRMWKind::maxnumf, largest, columnAxis);
-    // While every key so far is masked, the weights are exp(-inf - 0) and not exp(-inf + inf).
-    Value isEmpty = apply(MapKind::Eq, largest, b.numberLike(-HUGE_VAL, largest));
-    Value shift = arith::SelectOp::create(b, isEmpty, b.numberLike(0, largest), largest);
+    Value shift = shiftFor(largest);
 
     Value sum = sweep(b.number(0, kernel.element, {rows.size, lanes}),
                       [&](const Span &columns, Value x, Value total) {
-                        Value weights = math::ExpOp::create(b, apply(MapKind::Sub, x, shift));
+                        Value weights = exponential(x, shift);
                         store(weights, scores, local(rows), columns);
                         return apply(MapKind::Add, total, weights);
                       });
-    Value decay = math::ExpOp::create(b, apply(MapKind::Sub, before, shift));
+    Value decay = exponential(before, shift);
     Value earlier = load(sums, rows, only());
     sum = b.multiplyAdd(earlier, decay, b.reduce(arith::AtomicRMWKind::addf, sum, columnAxis));
     b.barrier();
@@ -243,48 +210,29 @@ private:
   }
 
   void finish(Expr ownQueries) {
-    kernel.forTiles(
-        rowAxis, ownQueries, kernel.style.peelsEdges() ? 1 : s.rows, {}, [&](const Span &rows) {
-          Value sum = load(sums, rows, only()), zero = b.numberLike(0, sum);
-          Value scale = apply(MapKind::Div, b.numberLike(1, sum), sum);
-          Value isDefined = op.getZeroUndefined() ? apply(MapKind::Lt, zero, sum)
-                                                  : b.mask(keys - 1, tile::sizesOf(sum));
-          kernel.forTiles(columnAxis, width, s.columns, {}, [&](const Span &columns) {
-            Site site = siteOf(rows, columns);
-            Value tile = apply(MapKind::Mul, load(output, rows, columns), scale);
-            tile = b.createOrFold<arith::SelectOp>(b.broadcast(isDefined, site.sizes), tile,
-                                                   b.numberLike(0, tile));
-            Index index = head;
-            index.append({firstQuery + rows.position, columns.position});
-            kernel.finish(tile, index, site);
-          });
-        });
+    kernel.forTiles(rowAxis, ownQueries, kernel.style.peelsEdges() ? 1 : s.rows, {},
+                    [&](const Span &rows) {
+                      Division division(*this, rows, load(sums, rows, only()));
+                      kernel.forTiles(columnAxis, width, s.columns, {}, [&](const Span &columns) {
+                        division.finish(load(output, rows, columns), columns);
+                      });
+                    });
   }
 
   /// The same rows, counted from the tile's first.
   static Span local(const Span &rows) { return {rowAxis, 0, rows.size}; }
 
-  Kernel &kernel;
-  tile::Builder &b;
-  AttentionOp op;
-  ShapeRef batchShape;
-  Expr queries, keys;
-  int64_t depth, width;
-  Schedule s;
   int64_t blockQueries, blockKeys;
   /// The columns that a softmax step takes.
   int64_t lanes;
   Panels keyPanels, valuePanels, scores, output, maxima, sums;
-  /// This work item, and the block of keys that is being emitted.
-  Index head;
-  Expr firstQuery, firstKey, ownKeys;
+  /// The block of keys that is being emitted.
+  Expr firstKey, ownKeys;
   bool stagesValues = false;
 };
 
 } // namespace
 
-void tileAttention(Kernel &kernel) {
-  AttentionTiling(kernel, cast<AttentionOp>(kernel.anchor)).run();
-}
+void tileAttentionInScratch(const Attention &attention) { AttentionTiling(attention).run(); }
 
 } // namespace corbel

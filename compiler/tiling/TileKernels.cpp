@@ -64,6 +64,10 @@ DictionaryAttr describe(Builder &b, const Schedule &s) {
   fields.append("block", b.getDenseI64ArrayAttr({s.blockRows, s.blockColumns}));
   if (s.threadRows * s.threadColumns > 1)
     fields.append("threads", b.getDenseI64ArrayAttr({s.threadRows, s.threadColumns}));
+  if (s.vectorWidth)
+    fields.append("vector", b.getI64IntegerAttr(*s.vectorWidth));
+  if (s.stages > 1)
+    fields.append("stages", b.getI64IntegerAttr(s.stages));
   return fields.getDictionary(b.getContext());
 }
 

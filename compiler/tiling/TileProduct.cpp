@@ -27,8 +27,8 @@ constexpr int64_t minTilesToPrefetch = 3;
 class ProductTiling {
 public:
   ProductTiling(Kernel &kernel, Product matched)
-      : kernel(kernel), b(kernel.b), product(std::move(matched)),
-        s(kernel.choose(product.workload())), rowTiles(ceilDiv(product.rows, s.rows)),
+      : kernel(kernel), b(kernel.b), product(std::move(matched)), work(product.workload()),
+        s(kernel.choose(work)), rowTiles(ceilDiv(product.rows, s.rows)),
         panels(ceilDiv(product.columns, s.columns)) {
     OpBuilder graph = kernel.graphBuilder();
     lhs = product.lhs(graph);
@@ -136,15 +136,20 @@ private:
           right.push_back(columns.position);
           Value x = operand(lhs, left, {{rows.size, across.size}, across.guards}, across);
           Value y = operand(rhs, right, siteOf(down, columns), down);
-          return b.dot(x, y, partial);
+          return takesStored(across) ? b.dot(x, y, partial, work.lhs, work.rhs)
+                                     : b.dot(x, y, partial);
         });
+  }
+
+  bool takesStored(const Span &step) const {
+    return s.multipliesStored && step.size % s.depthGroup == 0;
   }
 
   /// A tile of an operand, with zeros past the end of the depth.
   Value operand(Value tensor, IndexRef index, const Site &site, const Span &step) {
-    Value tile = kernel.emitter().emit(tensor, index, site);
-    if (getElementTypeOrSelf(tile) != kernel.element &&
-        (s.depthGroup == 1 || step.size % s.depthGroup != 0))
+    Value tile = takesStored(step) ? kernel.emitter().emitStored(tensor, index, site)
+                                   : kernel.emitter().emit(tensor, index, site);
+    if (!takesStored(step) && getElementTypeOrSelf(tile) != kernel.element)
       tile = emitCast(b, tile, graph::elementTypeOf(tensor), kernel.element);
     return step.guards.empty() ? tile : b.where(step.guards, tile, b.numberLike(0, tile));
   }
@@ -180,6 +185,7 @@ private:
   Kernel &kernel;
   tile::Builder &b;
   Product product;
+  Workload work;
   Schedule s;
   Expr rowTiles, panels, bandTiles;
   Value lhs, rhs;

@@ -160,6 +160,11 @@ void Builder::prefetch(Value buffer, Expr offset) {
   PrefetchOp::create(*this, buffer, closed.indices, closed.list[0]);
 }
 
+Value Builder::address(Value buffer, Expr offset, Type pointer) {
+  Closed closed = close(offset);
+  return AddressOp::create(*this, pointer, buffer, closed.indices, closed.list[0]);
+}
+
 Value Builder::constant(TypedAttr scalar, const Sizes &sizes) {
   if (sizes.empty())
     return arith::ConstantOp::create(*this, scalar);
@@ -204,8 +209,10 @@ Value Builder::where(IndexRef conditions, Value value, Value otherwise) {
   return arith::SelectOp::create(*this, mask(open, sizesOf(value)), value, otherwise);
 }
 
-Value Builder::dot(Value lhs, Value rhs, Value accumulator) {
-  return DotOp::create(*this, accumulator.getType(), lhs, rhs, accumulator);
+Value Builder::dot(Value lhs, Value rhs, Value accumulator, Type lhsFormat, Type rhsFormat) {
+  auto named = [](Type format) { return format ? TypeAttr::get(format) : TypeAttr(); };
+  return DotOp::create(*this, accumulator.getType(), lhs, rhs, accumulator, named(lhsFormat),
+                       named(rhsFormat));
 }
 
 Value Builder::reduce(arith::AtomicRMWKind kind, Value source, unsigned axis) {

@@ -48,6 +48,7 @@ public:
   mlir::Value load(mlir::Value buffer, Expr offset, IndexRef conditions, const Sizes &sizes);
   void store(mlir::Value value, mlir::Value buffer, Expr offset, IndexRef conditions = {});
   void prefetch(mlir::Value buffer, Expr offset);
+  mlir::Value address(mlir::Value buffer, Expr offset, mlir::Type pointer);
 
   mlir::Value constant(mlir::TypedAttr scalar, const Sizes &sizes);
   mlir::Value number(double value, mlir::Type element, const Sizes &sizes);
@@ -56,7 +57,8 @@ public:
   mlir::Value broadcast(mlir::Value value, const Sizes &sizes);
   /// `value` where the conditions hold, and else `otherwise`.
   mlir::Value where(IndexRef conditions, mlir::Value value, mlir::Value otherwise);
-  mlir::Value dot(mlir::Value lhs, mlir::Value rhs, mlir::Value accumulator);
+  mlir::Value dot(mlir::Value lhs, mlir::Value rhs, mlir::Value accumulator,
+                  mlir::Type lhsFormat = {}, mlir::Type rhsFormat = {});
   mlir::Value reduce(mlir::arith::AtomicRMWKind kind, mlir::Value source, unsigned axis);
   /// `a * b + c`, on floats or integers.
   mlir::Value multiplyAdd(mlir::Value a, mlir::Value b, mlir::Value c);

@@ -162,7 +162,9 @@ LogicalResult StoreOp::verify() { return verifyAccess(*this, getValue().getType(
 LogicalResult DotOp::verify() {
   VectorType result = getType();
   Type element = result.getElementType();
-  if (element.isInteger(32) && getLhs().getType().getElementType().isInteger(8))
+  if (getLhsFormat().has_value() != getRhsFormat().has_value())
+    return emitOpError("needs the formats of both operands, or of neither");
+  if (getLhsFormat())
     element = getLhs().getType().getElementType();
   int64_t depth = getLhs().getType().getDimSize(columnAxis);
   if (getLhs().getType() != VectorType::get({result.getDimSize(rowAxis), depth}, element) ||

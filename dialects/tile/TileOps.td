@@ -108,16 +108,30 @@ def Tile_PrefetchOp : Tile_Op<"prefetch"> {
   }];
 }
 
+def Tile_AddressOp : Tile_Op<"address", [NoMemoryEffect]> {
+  let summary = "A pointer to an element, for a target's own instructions";
+  let arguments = (ins Tile_Buffer:$buffer, Variadic<Index>:$indices, Graph_ExprAttr:$offset);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = [{
+    $buffer `` custom<Value>($indices, type($indices), $offset) attr-dict
+    `:` type($buffer) `,` type($result)
+  }];
+}
+
 def Tile_DotOp : Tile_Op<"dot", [Pure, AllTypesMatch<["accumulator", "result"]>]> {
   let summary = "accumulator + lhs × rhs";
   let description = [{
-    All three have one element type, or else `lhs` is unsigned bytes, `rhs` signed bytes and the
-    accumulator `i32`.
+    All three have one element type, unless the operands' formats are given. The operands then hold
+    the bits of those, and the accumulator is `f32` or `i32`:
+
+        tile.dot %a, %b, %c as f16, f16 : vector<64x32xi16>, vector<32x8xi16> -> vector<64x8xf32>
   }];
-  let arguments = (ins Tile_Tile:$lhs, Tile_Tile:$rhs, Tile_Tile:$accumulator);
+  let arguments = (ins Tile_Tile:$lhs, Tile_Tile:$rhs, Tile_Tile:$accumulator,
+                       OptionalAttr<TypeAttr>:$lhsFormat, OptionalAttr<TypeAttr>:$rhsFormat);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = [{
-    $lhs `,` $rhs `,` $accumulator attr-dict `:` type($lhs) `,` type($rhs) `->` type($result)
+    $lhs `,` $rhs `,` $accumulator (`as` $lhsFormat^ `,` $rhsFormat)? attr-dict
+    `:` type($lhs) `,` type($rhs) `->` type($result)
   }];
   let hasVerifier = 1;
 }

@@ -4,14 +4,14 @@
 
 #include "compiler/Passes.h"
 #include "dialects/tile/Tile.h"
-#include "targets/cpu/MachineCode.h"
+#include "targets/cpu/Machine.h"
 #include "targets/cpu/Passes.h"
+#include "targets/llvm/MachineCode.h"
+#include "targets/llvm/Passes.h"
 
-#include "mlir/IR/Threading.h"
-#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
-#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Transforms/Passes.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/IR/Function.h"
 
 using namespace mlir;
 
@@ -31,40 +31,27 @@ public:
 
   llvm::Expected<Code> generate(ModuleOp kernels, CodeForm form,
                                 function_ref<void()> kernelDone) const override {
-    MLIRContext *context = kernels.getContext();
-    registerBuiltinDialectTranslation(*context);
-    registerLLVMDialectTranslation(*context);
-
     Machine machine = instructionsFor(kernels);
-
-    // A module for each kernel, so that they compile independently. Linking needs at least one.
-    auto b = OpBuilder::atBlockEnd(kernels.getBody());
-    SmallVector<ModuleOp> modules;
-    for (auto kernel : llvm::to_vector(kernels.getOps<func::FuncOp>())) {
-      Block *body = modules.emplace_back(ModuleOp::create(b, kernel.getLoc())).getBody();
-      kernel->moveBefore(body, body->end());
-    }
-    if (modules.empty())
-      modules.push_back(ModuleOp::create(b, kernels.getLoc()));
-
-    PassManager passes(context);
+    Backend backend{.triple = "x86_64-unknown-linux-gnu",
+                    .processor = machine.level().str(),
+                    .features = machine.vnni.empty() ? "" : "+" + machine.vnni.str(),
+                    .annotate = [&](llvm::Function &function) {
+                      function.addFnAttr("prefer-vector-width",
+                                         std::to_string(8 * machine.vectorBytes));
+                    }};
+    SmallVector<ModuleOp> modules = isolateKernels(kernels);
+    PassManager passes(kernels.getContext());
     addLoweringPasses(passes.nest<ModuleOp>(), machine);
     if (failed(passes.run(kernels)))
       return llvm::createStringError("internal error: a kernel could not be lowered");
 
-    std::vector<std::string> objects(modules.size()), errors(modules.size());
-    parallelFor(context, 0, modules.size(), [&](size_t i) {
-      if (llvm::Error error = compileModule(modules[i], machine, form).moveInto(objects[i]))
-        errors[i] = llvm::toString(std::move(error));
-      kernelDone();
-    });
-    for (const std::string &error : errors)
-      if (!error.empty())
-        return llvm::createStringError(error);
+    llvm::Expected<Compiled> compiled = compileModules(modules, backend, form, kernelDone);
+    if (!compiled)
+      return compiled.takeError();
     if (form != CodeForm::Loadable)
-      return Code{llvm::join(objects, "\n")};
+      return Code{llvm::join(compiled->outputs, "\n")};
     Code code{.features = machine.features};
-    if (llvm::Error error = linkSharedObject(objects).moveInto(code.bytes))
+    if (llvm::Error error = linkSharedObject(compiled->outputs).moveInto(code.bytes))
       return error;
     return code;
   }

@@ -122,7 +122,7 @@ private:
   /// The tile of accumulators that takes the fewest cycles over `height` × `width` results.
   Schedule registerTile(int64_t height, int64_t width) const {
     // Beside the accumulators and the right side's vectors: a broadcast, and without FMA a product.
-    int64_t spare = machine.has("fma") && !work.multipliesBytes ? 1 : 2;
+    int64_t spare = machine.has("fma") && !work.multipliesBytes() ? 1 : 2;
     Schedule best;
     double fewest = HUGE_VAL;
     for (int64_t count = 1;
@@ -145,9 +145,10 @@ private:
 
   Schedule product() const {
     Schedule s = registerTile(rows, columns);
-    if (work.multipliesBytes)
+    s.multipliesStored = work.multipliesBytes();
+    if (s.multipliesStored)
       s.depth = s.depthGroup = ByteProducts::group;
-    int64_t lineBytes = depth * (work.multipliesBytes ? 1 : elementBytes);
+    int64_t lineBytes = depth * (work.multipliesBytes() ? 1 : elementBytes);
     // A block of weights and the prefetched next one share the cache with the rows that stream by.
     int64_t panels = divideUp(columns, s.columns);
     int64_t fitting = std::max<int64_t>(machine.cacheBytes / 4 / (s.columns * lineBytes), 1);

@@ -1,8 +1,8 @@
 // Gives kernels the calling convention of runtime/drivers/cpu/KernelABI.h, and lowers their tile
 // operations, which are on scalars and 1-D vectors by now.
 
-#include "targets/cpu/Integers.h"
 #include "targets/cpu/Passes.h"
+#include "targets/llvm/Integers.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -86,7 +86,9 @@ public:
   }
 
 private:
-  Integers integers(ValueRange indices, int64_t lane = 0) { return {b, symbols, indices, lane}; }
+  Integers integers(ValueRange indices, int64_t lane = 0) {
+    return {b, b.getI64Type(), symbols, indices, lane};
+  }
 
   Value advance(Value pointer, Type element, LLVM::GEPArg count) {
     return LLVM::GEPOp::create(b, pointerType, element, pointer, count);

@@ -24,8 +24,3 @@ def LowerAccesses : Pass<"cpu-lower-accesses", "::mlir::ModuleOp"> {
   }];
   let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
 }
-
-def ConvertToLLVM : Pass<"cpu-convert-to-llvm", "::mlir::ModuleOp"> {
-  let summary = "Converts the remaining upstream dialects to LLVM's";
-  let dependentDialects = ["::mlir::LLVM::LLVMDialect", "::mlir::cf::ControlFlowDialect"];
-}

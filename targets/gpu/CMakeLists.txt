@@ -1,3 +1,14 @@
 corbel_tablegen(CorbelGPUGenerated Passes.td Passes.h.inc "-gen-pass-decls -name GPU")
 
-corbel_library(CorbelGPU CostModel.cpp DistributeToThreads.cpp LINK CorbelCompiler)
+corbel_library(CorbelGPU
+  CostModel.cpp
+  Device.cpp
+  DistributeToThreads.cpp
+  DotCosts.cpp
+  Dots.cpp
+  Instructions.cpp
+  LowerAccesses.cpp
+  NativeTarget.cpp
+  SharedTile.cpp
+  Staging.cpp
+  LINK CorbelLLVMTarget)

@@ -1,10 +1,13 @@
-// What the shared GPU generator knows about a device, and the cost model built on that.
+// What the shared GPU generator knows about a device, and a target that is built on that.
 
 #pragma once
 
-#include "compiler/Schedule.h"
+#include "compiler/Target.h"
+#include "targets/gpu/MatrixInstruction.h"
 
 namespace corbel::gpu {
+
+class Instructions;
 
 struct Device {
   int64_t computeUnits;
@@ -15,13 +18,44 @@ struct Device {
   /// The limits of a workgroup.
   int64_t maxThreads;
   int64_t localBytes;
-  /// Elements in a thread's widest access.
+  /// 32-bit elements in a thread's widest access.
   int64_t vectorWidth;
   /// 32-bit registers that a thread can spare for a product's sums.
   int64_t accumulators;
 
-  static TilingStyle style() { return {}; }
-  Schedule schedule(const Workload &workload) const;
+  /// Null if kernels are portable source. They then have no shuffles, and need not align vectors.
+  const Instructions *instructions = nullptr;
+  llvm::SmallVector<MatrixInstruction> matrixInstructions;
+  /// Whether `Instructions` has these.
+  bool copiesAsynchronously = false, loadsMatrices = false;
+
+  const MatrixInstruction *instructionFor(mlir::Type lhs, mlir::Type rhs) const;
 };
+
+/// The cost model.
+Schedule scheduleFor(const Device &device, const Workload &workload);
+
+class DeviceTarget : public Target {
+public:
+  DeviceTarget(llvm::StringRef label, Device device) : device(std::move(device)), label(label) {}
+
+  llvm::StringRef name() const override { return label; }
+  TilingStyle style() const override { return {}; }
+  Schedule schedule(const Workload &workload) const override {
+    return scheduleFor(device, workload);
+  }
+
+  const Device device;
+
+protected:
+  /// Rewrites each kernel as one thread's program, and notes its workgroup in `code`.
+  llvm::Error distribute(mlir::ModuleOp kernels, Code &code) const;
+
+private:
+  std::string label;
+};
+
+/// For passes. Reports at `op` a target that is not a GPU.
+const Device *deviceOf(const Target *target, mlir::Operation *op);
 
 } // namespace corbel::gpu

@@ -1,12 +1,10 @@
-// Distribution for a GPU, whose threads share a tile and exchange values through local memory.
+// Arranges a workgroup's threads, and lets them combine and transpose what they hold.
 
-#include "compiler/tiling/Distributor.h"
 #include "targets/gpu/Passes.h"
+#include "targets/gpu/ThreadDistributor.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
-
-#include <numeric>
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 using namespace mlir;
 
@@ -15,14 +13,6 @@ namespace corbel::gpu {
 #define GEN_PASS_DEF_DISTRIBUTETOTHREADS
 #include "targets/gpu/Passes.h.inc"
 
-std::array<int64_t, 2> workgroupShape(func::FuncOp kernel) {
-  auto schedule = kernel->getAttrOfType<DictionaryAttr>(tile::scheduleAttribute);
-  auto threads = schedule ? schedule.getAs<DenseI64ArrayAttr>("threads") : nullptr;
-  return threads ? std::array{threads[0], threads[1]} : std::array<int64_t, 2>{1, 1};
-}
-
-namespace {
-
 using tile::columnAxis;
 using tile::rowAxis;
 using tile::Values;
@@ -30,169 +20,149 @@ using tile::Values;
 /// Threads whose values are combined between two barriers.
 constexpr int64_t combineRadix = 8;
 
-/// Reads a piece of a tile that any thread may ask for.
-using Reader = std::function<Value(Cell)>;
+template <typename T> static T scheduled(func::FuncOp kernel, StringRef field) {
+  auto schedule = kernel->getAttrOfType<DictionaryAttr>(tile::scheduleAttribute);
+  return schedule ? schedule.getAs<T>(field) : T();
+}
 
-class ThreadDistributor : public Distributor {
-public:
-  ThreadDistributor(func::FuncOp kernel, int64_t vectorWidth) : Distributor(kernel, vectorWidth) {
-    hasDots = kernel.walk([](tile::DotOp) { return WalkResult::interrupt(); }).wasInterrupted();
-    threads = workgroupShape(kernel);
-    count = threads[rowAxis] * threads[columnAxis];
-    id = b.declare(mlir::gpu::ThreadIdOp::create(b, mlir::gpu::Dimension::x), count);
-    thread = {floorDiv(id, threads[columnAxis]), mod(id, threads[columnAxis])};
-  }
+static int64_t scheduledOr(func::FuncOp kernel, StringRef field, int64_t otherwise) {
+  auto number = scheduled<IntegerAttr>(kernel, field);
+  return number ? number.getInt() : otherwise;
+}
 
-private:
-  void lowerDot(tile::DotOp op) override {
-    if (op.getType().getDimSize(rowAxis) == 1)
-      return lowerRowDot(op);
-    int64_t depth = op.getRhs().getType().getDimSize(rowAxis), run = std::gcd(depth, vectorWidth);
-    // A product's main loop stages into two buffers in turn. One step's stores then cannot meet the
-    // previous step's loads, which saves a barrier.
-    auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
-    bool alternates =
-        loop && loop->getParentOp() == kernel && loop.getBody()->getOps<tile::BarrierOp>().empty();
-    Expr turn = alternates ? mod(exprOf(loop.getInductionVar()), 2) : 0;
-    // The padding puts the rows that neighbouring threads read in different banks.
-    Reader lhs = share(op.getLhs(), run, turn), rhs = share(op.getRhs(), 0, turn);
-    b.barrier();
-    SmallVector<Cell> cells = cellsOf(op);
-    Values sums;
-    for (Cell cell : cells)
-      sums.push_back(wholePiece(op.getAccumulator(), cell));
-    for (int64_t k = 0; k < depth; ++k)
-      for (auto [cell, sum] : llvm::zip(cells, sums)) {
-        Value left = lhs({cell.row, k - k % run + Expr::lane(columnAxis, run)});
-        if (isa<VectorType>(left.getType()))
-          left = vector::ExtractOp::create(b, left, k % run);
-        Value right = b.broadcast(rhs({k, cell.column}), cell.sizes());
-        sum = b.multiplyAdd(b.broadcast(left, cell.sizes()), right, sum);
-      }
-    if (!alternates)
-      b.barrier();
-    for (auto [cell, sum] : llvm::zip(cells, sums))
-      define(op, cell, sum);
-  }
+std::array<int64_t, 2> workgroupShape(func::FuncOp kernel) {
+  auto threads = scheduled<DenseI64ArrayAttr>(kernel, "threads");
+  return threads ? std::array{threads[0], threads[1]} : std::array<int64_t, 2>{1, 1};
+}
 
-  void lowerRowDot(tile::DotOp op) {
-    Type element = op.getType().getElementType();
-    bool isFloat = isa<FloatType>(element);
-    arith::AtomicRMWKind add = isFloat ? arith::AtomicRMWKind::addf : arith::AtomicRMWKind::addi;
-    SmallVector<Cell> cells = cellsOf(op);
-    Values sums;
-    for (Cell cell : cells) {
-      Value sum = b.number(0, element, cell.sizes());
-      for (int64_t k = 0; k < op.getRhs().getType().getDimSize(rowAxis); k += threads[rowAxis]) {
-        Value left = b.broadcast(piece(op.getLhs(), {0, k + thread[rowAxis]}), cell.sizes());
-        sum = b.multiplyAdd(left, wholePiece(op.getRhs(), {k + thread[rowAxis], cell.column}), sum);
-      }
-      sums.push_back(sum);
-    }
-    combineThreads(add, rowAxis, sums);
-    for (auto [cell, sum] : llvm::zip(cells, sums))
-      define(op, cell,
-             arith::getReductionOp(add, b, b.getLoc(), wholePiece(op.getAccumulator(), cell), sum));
-  }
-
-  /// A butterfly, after which every thread has the same result, summed in the same order.
-  void combineThreads(arith::AtomicRMWKind kind, unsigned axis, Values &partial) override {
-    if (threads[axis] == 1)
+ThreadDistributor::ThreadDistributor(func::FuncOp kernel, const Device &device)
+    : Distributor(kernel, scheduledOr(kernel, "vector", device.vectorWidth)), device(device),
+      stages(scheduledOr(kernel, "stages", 1)) {
+  kernel.walk([&](tile::DotOp dot) {
+    hasDots = true;
+    if (!dot.getLhsFormat())
       return;
-    tile::Sizes sizes = tile::sizesOf(partial[0]);
-    int64_t width = sizes.empty() ? 1 : sizes[0];
-    // Local memory cannot hold single bits.
-    Type element = getElementTypeOrSelf(partial[0]),
-         stored = element.isInteger(1) ? b.getI8Type() : element;
-    Value slots = b.scratch(int64_t(partial.size()) * count * width, stored);
-    auto slot = [&](size_t number, Expr owner) {
-      return (int64_t(number) * count + owner) * width + Expr::lane(columnAxis, width);
-    };
-    int64_t first = axis == rowAxis ? threads[columnAxis] : 1, end = first * threads[axis];
-    for (int64_t stride = first; stride < end; stride *= combineRadix) {
-      int64_t radix = std::min(combineRadix, end / stride);
-      for (auto [number, value] : llvm::enumerate(partial))
-        b.store(stored == element ? value
-                                  : arith::ExtUIOp::create(b, tile::typeOf(sizes, stored), value),
-                slots, slot(number, id));
-      b.barrier();
-      Expr leader = id - stride * mod(floorDiv(id, stride), radix);
-      for (auto [number, value] : llvm::enumerate(partial)) {
-        Value total = b.load(slots, slot(number, leader), {}, sizes);
-        for (int64_t i = 1; i < radix; ++i)
-          total =
-              arith::getReductionOp(kind, b, b.getLoc(), total,
-                                    b.load(slots, slot(number, leader + i * stride), {}, sizes));
-        value = stored == element ? total
-                                  : arith::CmpIOp::create(b, arith::CmpIPredicate::ne, total,
-                                                          b.numberLike(0, total));
-      }
-      b.barrier();
-    }
-  }
+    instruction =
+        device.instructionFor(dot.getLhsFormatAttr().getValue(), dot.getRhsFormatAttr().getValue());
+    lanes = instruction->lanes;
+    // Columns can be dealt in any order only where each is a line of its own in local memory.
+    if (lanes.size() > 1 && contiguousAxis(dot.getRhs()) == columnAxis)
+      vectorWidth = instruction->ownColumns;
+  });
+  threads = workgroupShape(kernel);
+  count = threads[rowAxis] * threads[columnAxis];
+  id = b.declare(mlir::gpu::ThreadIdOp::create(b, mlir::gpu::Dimension::x), count);
 
-  /// Reads a transposed tile down its columns, so that both sides of the kernel coalesce.
-  void anticipate(tile::LoadOp op) override {
-    // PoCL miscompiles a barrier under a condition, as it would be in a piece of a concatenation.
-    if (hasDots || op->getParentOp() != kernel || !isTransposed(op))
-      return;
-    // With an odd pitch, a column of the tile is spread over all banks.
-    Reader staged = stage(op, rowAxis, 1, 1);
+  if (lanes.countsDown)
+    lane = {mod(id, lanes.rows), mod(floorDiv(id, lanes.rows), lanes.columns)};
+  else
+    lane = {mod(floorDiv(id, lanes.columns), lanes.rows), mod(id, lanes.columns)};
+  int64_t wavesAcross = threads[columnAxis] / lanes.columns;
+  Expr number = floorDiv(id, lanes.size());
+  wave = {floorDiv(number, wavesAcross), mod(number, wavesAcross)};
+  thread = {wave[rowAxis] * lanes.rows + lane[rowAxis],
+            wave[columnAxis] * lanes.columns + lane[columnAxis]};
+}
+
+/// A butterfly, after which every thread has the same result, summed in the same order.
+void ThreadDistributor::combineThreads(arith::AtomicRMWKind kind, unsigned axis, Values &partial) {
+  // The threads whose numbers differ by multiples of `first`, below `end`.
+  auto combine = [&](int64_t first, int64_t end) {
+    for (; device.instructions && first < std::min(end, device.waveSize); first *= 2)
+      for (Value &value : partial)
+        value = arith::getReductionOp(kind, b, b.getLoc(), value, exchange(value, first));
+    if (first < end)
+      combineInLocalMemory(kind, first, end, partial);
+  };
+  int64_t along = axis == rowAxis ? lanes.rows : lanes.columns;
+  if (lanes.countsDown == (axis == rowAxis))
+    combine(1, along);
+  else
+    combine(lanes.size() / along, lanes.size());
+  int64_t rowOfWaves = lanes.rows * threads[columnAxis];
+  if (axis == columnAxis)
+    combine(lanes.size(), rowOfWaves);
+  else
+    combine(rowOfWaves, count);
+}
+
+Value ThreadDistributor::exchange(Value value, int64_t distance) {
+  Values elements = elementsOf(b, value);
+  for (Value &element : elements) {
+    Type type = element.getType();
+    int64_t bits = type.getIntOrFloatBitWidth();
+    Type words = tile::typeOf(bits > 32 ? tile::Sizes{2} : tile::Sizes(), b.getI32Type());
+    Values parts = elementsOf(b, bits < 32 ? arith::ExtUIOp::create(b, words, element)
+                                           : reinterpret(b, element, words));
+    for (Value &word : parts)
+      word = device.instructions->exchange(b, word, distance, count);
+    element = bits < 32 ? arith::TruncIOp::create(b, type, parts[0]) : reinterpret(b, parts, type);
+  }
+  return vectorOf(b, elements);
+}
+
+void ThreadDistributor::combineInLocalMemory(arith::AtomicRMWKind kind, int64_t first, int64_t end,
+                                             Values &partial) {
+  tile::Sizes sizes = tile::sizesOf(partial[0]);
+  int64_t width = sizes.empty() ? 1 : sizes[0];
+  // Local memory cannot hold single bits.
+  Type element = getElementTypeOrSelf(partial[0]),
+       stored = element.isInteger(1) ? b.getI8Type() : element;
+  Value slots = b.scratch(int64_t(partial.size()) * count * width, stored);
+  auto slot = [&](size_t number, Expr owner) {
+    return (int64_t(number) * count + owner) * width + Expr::lane(columnAxis, width);
+  };
+  for (int64_t stride = first; stride < end; stride *= combineRadix) {
+    int64_t radix = std::min(combineRadix, end / stride);
+    for (auto [number, value] : llvm::enumerate(partial))
+      b.store(stored == element ? value
+                                : arith::ExtUIOp::create(b, tile::typeOf(sizes, stored), value),
+              slots, slot(number, id));
     b.barrier();
-    for (Cell cell : cellsOf(op))
-      define(op, cell, staged(cell));
+    Expr leader = id - stride * mod(floorDiv(id, stride), radix);
+    for (auto [number, value] : llvm::enumerate(partial)) {
+      Value total = b.load(slots, slot(number, leader), {}, sizes);
+      for (int64_t i = 1; i < radix; ++i)
+        total = arith::getReductionOp(kind, b, b.getLoc(), total,
+                                      b.load(slots, slot(number, leader + i * stride), {}, sizes));
+      value = stored == element ? total
+                                : arith::CmpIOp::create(b, arith::CmpIPredicate::ne, total,
+                                                        b.numberLike(0, total));
+    }
     b.barrier();
   }
+}
 
-  /// Makes a dot's operand readable by every thread, after a barrier.
-  Reader share(Value tile, int64_t padding, Expr turn) {
-    auto load = tile.getDefiningOp<tile::LoadOp>();
-    if (load && load.getBuffer().getDefiningOp<tile::ScratchOp>())
-      return [this, tile](Cell cell) { return piece(tile, cell); };
-    if (load && isTransposed(load))
-      return stage(tile, rowAxis, 1, padding, turn);
-    return stage(tile, columnAxis, std::gcd(tile::sizesOf(tile)[columnAxis], vectorWidth), padding,
-                 turn);
-  }
+/// Reads a transposed tile down its columns, so that both sides of the kernel coalesce.
+void ThreadDistributor::anticipate(tile::LoadOp op) {
+  // PoCL miscompiles a barrier under a condition, as it would be in a piece of a concatenation.
+  if (hasDots || op->getParentOp() != kernel || !isTransposed(op))
+    return;
+  tile::Sizes sizes = tile::sizesOf(op);
+  // A transposed load is done with its buffer at once, so all those of one type share it.
+  Value &buffer = transposeBuffers[op.getType()];
+  if (!buffer)
+    buffer = b.scratch(sizes[rowAxis] * sizes[columnAxis], getElementTypeOrSelf(op.getType()));
+  SharedTile shared{buffer, rowAxis, sizes[columnAxis], sizes[rowAxis], {}, 1};
+  finish(fetch({.tile = op, .shared = shared}, 0));
+  b.barrier();
+  for (Cell cell : cellsOf(op))
+    define(op, cell, b.load(buffer, shared.offset(cell), {}, cell.sizes()));
+  b.barrier();
+}
 
-  /// Copies a tile to local memory. Neighbouring threads take neighbouring runs of `width` elements
-  /// along `axis`. `turn` chooses among as many buffers as it has values.
-  Reader stage(Value tile, unsigned axis, int64_t width, int64_t padding, Expr turn = 0) {
-    tile::Sizes sizes = tile::sizesOf(tile);
-    int64_t pitch = sizes[columnAxis] + padding;
-    int64_t size = sizes[rowAxis] * pitch;
-    Expr base = turn * size;
-    // A transposed load is done with its buffer at once, so all those of one type share it.
-    Value own, &buffer = hasDots ? own : transposeBuffers[tile.getType()];
-    if (!buffer)
-      buffer = b.scratch((turn.range().high + 1) * size, getElementTypeOrSelf(tile));
-    int64_t runs = sizes[axis] / width, total = runs * sizes[1 - axis];
-    for (int64_t first = 0; first < total; first += count) {
-      // A thread with nothing left to copy reads something harmless, and stores nothing.
-      Expr run = mod(first + id, total);
-      Expr along = mod(run, runs) * width + Expr::lane(columnAxis, width),
-           line = floorDiv(run, runs);
-      Cell cell = axis == columnAxis ? Cell{line, along} : Cell{along, line};
-      b.store(wholePiece(tile, cell), buffer, base + cell.row * pitch + cell.column,
-              total - 1 - first - id);
-    }
-    return [this, buffer, base, pitch, known = DenseMap<Expr, Value>()](Cell cell) mutable {
-      Expr offset = base + cell.row * pitch + cell.column;
-      Value &value = known[offset];
-      return value ? value : value = b.load(buffer, offset, {}, cell.sizes());
-    };
-  }
-
-  bool hasDots = false;
-  DenseMap<Type, Value> transposeBuffers;
-  /// The threads in the workgroup, and this one's number.
-  int64_t count = 1;
-  Expr id;
-};
+namespace {
 
 struct DistributeToThreads : impl::DistributeToThreadsBase<DistributeToThreads> {
   using Base::Base;
-  void runOnOperation() override { ThreadDistributor(getOperation(), vectorWidth).run(); }
+
+  void runOnOperation() override {
+    std::shared_ptr<const Target> target = createTargetFor(getOperation(), targetName);
+    const Device *device = deviceOf(target.get(), getOperation());
+    if (!device)
+      return signalPassFailure();
+    ThreadDistributor(getOperation(), *device).run();
+  }
 };
 
 } // namespace

@@ -197,6 +197,9 @@ std::optional<std::string> expression(Operation *op, ArrayRef<std::string> opera
         return formatv("{0}({1})", op->getName().stripDialect(), operands[0]).str();
       })
       .Case<arith::CmpFOp, arith::CmpIOp>([&](auto test) { return compare(test, operands); })
+      .Case([&](vector::FromElementsOp) {
+        return formatv("({0})({1})", typeName(type), llvm::join(operands, ", ")).str();
+      })
       .Case([&](arith::SelectOp) { return select(type, operands); })
       .Default([&](Operation *) { return conversion(op, operands.front()); });
 }

@@ -96,6 +96,11 @@ std::variant<CompileOptions, int> parseOptions(int argc, char **argv) {
   app.add_option("--emit", emit, "Write this stage as text, and no artifact")
       ->check(CLI::IsMember(stages))
       ->type_name("STAGE");
+  app.add_option(
+         "--ptxas", options.target.assembler,
+         "The ptxas that makes cubins, or \"none\"; by default the CUDA Toolkit's, if found")
+      ->type_name("FILE");
+  app.add_option("--save-ir", options.target.irFolder)->group("");
   app.add_option("--instructions", options.target.instructions)->group("");
   try {
     app.parse(argc, argv);

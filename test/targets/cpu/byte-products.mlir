@@ -11,7 +11,7 @@ func.func @dot(%a: memref<?xi8>, %w: memref<?xi8>, %y: memref<?xi32>) {
   %0 = tile.load %a[column<4>] : memref<?xi8>, vector<1x4xi8>
   %1 = tile.load %w[row<4> + 4 * column<8>] : memref<?xi8>, vector<4x8xi8>
   %zero = arith.constant dense<0> : vector<1x8xi32>
-  %2 = tile.dot %0, %1, %zero : vector<1x4xi8>, vector<4x8xi8> -> vector<1x8xi32>
+  %2 = tile.dot %0, %1, %zero as ui8, i8 : vector<1x4xi8>, vector<4x8xi8> -> vector<1x8xi32>
   tile.store %2, %y[column<8>] : memref<?xi32>, vector<1x8xi32>
   return
 }

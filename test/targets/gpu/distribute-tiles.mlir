@@ -1,18 +1,18 @@
-// RUN: corbel-opt %s --gpu-distribute-tiles=vector-width=4 \
+// RUN: corbel-opt %s --gpu-distribute-tiles \
 // RUN:   | FileCheck %s --implicit-check-not=tile.barrier
 
 !buffer = memref<?xf32>
 
-// Both operands are staged with wide accesses, and the left one's rows of 8 are padded to 12. The
-// second barrier keeps the next step's stores from overtaking this one's loads.
+// Both operands are staged with wide accesses. The second barrier keeps later stores from
+// overtaking these loads.
 // CHECK-LABEL: @staged_dot
-// CHECK-DAG: %[[LEFT:.*]] = tile.scratch : memref<48xf32>
+// CHECK-DAG: %[[LEFT:.*]] = tile.scratch : memref<32xf32>
 // CHECK-DAG: %[[RIGHT:.*]] = tile.scratch : memref<64xf32>
 // CHECK: %[[ID:.*]] = gpu.thread_id x
-// CHECK: tile.store {{.*}}, %[[LEFT]][column<4> + 12 * floordiv(%[[ID]], 2) + 4 * mod(%[[ID]], 2)]
+// CHECK: tile.store {{.*}}, %[[LEFT]][column<4> + 8 * floordiv(%[[ID]], 2) + 4 * mod(%[[ID]], 2)]
 // CHECK-COUNT-2: tile.store {{.*}}, %[[RIGHT]][column<4> + 8 * floordiv(%[[ID]], 2) +
 // CHECK-NEXT: tile.barrier
-// CHECK: tile.load %[[LEFT]][column<4> + 12 * floordiv(%[[ID]], 2)]
+// CHECK: tile.load %[[LEFT]][column<4> + 8 * floordiv(%[[ID]], 2)]
 // CHECK: tile.load %[[RIGHT]][column<4> + 4 * mod(%[[ID]], 2)]
 // CHECK-COUNT-8: math.fma {{.*}} : vector<4xf32>
 // CHECK-NEXT: tile.barrier
@@ -74,14 +74,14 @@ func.func @reduction(%x: !buffer, %y: !buffer)
   return
 }
 
-// Neighbouring threads touch neighbouring elements on both sides, and the pitch between is odd.
+// Neighbouring threads touch neighbouring elements on both sides.
 // CHECK-LABEL: @transpose
-// CHECK: %[[TILE:.*]] = tile.scratch : memref<20xf32>
+// CHECK: %[[TILE:.*]] = tile.scratch : memref<16xf32>
 // CHECK: %[[ID:.*]] = gpu.thread_id x
 // CHECK-NEXT: %[[IN:.*]] = tile.load %arg0[100 * floordiv(%[[ID]], 4) + mod(%[[ID]], 4)]
-// CHECK-NEXT: tile.store %[[IN]], %[[TILE]][floordiv(%[[ID]], 4) + 5 * mod(%[[ID]], 4)]
+// CHECK-NEXT: tile.store %[[IN]], %[[TILE]][4 * floordiv(%[[ID]], 4) + mod(%[[ID]], 4)]
 // CHECK-NEXT: tile.barrier
-// CHECK-NEXT: %[[OUT:.*]] = tile.load %[[TILE]][5 * floordiv(%[[ID]], 4) + mod(%[[ID]], 4)]
+// CHECK-NEXT: %[[OUT:.*]] = tile.load %[[TILE]][floordiv(%[[ID]], 4) + 4 * mod(%[[ID]], 4)]
 // CHECK-NEXT: tile.barrier
 // CHECK-NEXT: tile.store %[[OUT]], %arg1[100 * floordiv(%[[ID]], 4) + mod(%[[ID]], 4)]
 func.func @transpose(%x: !buffer, %y: !buffer)

@@ -1,6 +1,6 @@
 // Converts the upstream dialects in a lowered kernel to LLVM's.
 
-#include "targets/cpu/Passes.h"
+#include "targets/llvm/Passes.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
@@ -16,14 +16,16 @@
 
 using namespace mlir;
 
-namespace corbel::cpu {
+namespace corbel {
 
 #define GEN_PASS_DEF_CONVERTTOLLVM
-#include "targets/cpu/Passes.h.inc"
+#include "targets/llvm/Passes.h.inc"
 
 namespace {
 
 struct ConvertToLLVM : impl::ConvertToLLVMBase<ConvertToLLVM> {
+  using Base::Base;
+
   void runOnOperation() override {
     IRRewriter rewriter(&getContext());
     getOperation().walk([&](Operation *op) {
@@ -38,7 +40,9 @@ struct ConvertToLLVM : impl::ConvertToLLVMBase<ConvertToLLVM> {
       }
     });
 
-    LLVMTypeConverter types(&getContext());
+    LowerToLLVMOptions options(&getContext());
+    options.overrideIndexBitwidth(indexBits);
+    LLVMTypeConverter types(&getContext(), options);
     RewritePatternSet patterns(&getContext());
     populateSCFToControlFlowConversionPatterns(patterns);
     arith::populateArithToLLVMConversionPatterns(types, patterns);
@@ -55,4 +59,4 @@ struct ConvertToLLVM : impl::ConvertToLLVMBase<ConvertToLLVM> {
 };
 
 } // namespace
-} // namespace corbel::cpu
+} // namespace corbel

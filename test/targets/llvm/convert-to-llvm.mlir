@@ -1,4 +1,4 @@
-// RUN: corbel-opt %s --cpu-convert-to-llvm | FileCheck %s
+// RUN: corbel-opt %s --convert-kernels-to-llvm | FileCheck %s
 
 // A multiply-add is fused where the processor can, and never calls libm.
 // CHECK-LABEL: llvm.func @multiply_add

@@ -1,20 +1,21 @@
-// Evaluates symbolic expressions with 64-bit integer arithmetic.
+// Evaluates symbolic expressions with integer arithmetic.
 
 #pragma once
 
 #include "dialects/tile/Builder.h"
 
-namespace corbel::cpu {
+namespace corbel {
 
 /// The variables of one operation's expressions.
 class Integers {
 public:
   /// `indices` are the operation's operands, and `lane` says which element of a vector among them.
-  Integers(tile::Builder &b, const llvm::DenseMap<Expr, mlir::Value> &symbols,
+  /// All arithmetic is in `type`.
+  Integers(tile::Builder &b, mlir::Type type, const llvm::DenseMap<Expr, mlir::Value> &symbols,
            mlir::ValueRange indices, int64_t lane = 0)
-      : b(b), symbols(symbols), indices(indices), lane(lane) {}
+      : b(b), type(type), symbols(symbols), indices(indices), lane(lane) {}
 
-  /// An i64. `e` has no lanes.
+  /// `e` has no lanes.
   mlir::Value evaluate(Expr e);
 
   /// An i1: whether all are at least zero.
@@ -33,10 +34,11 @@ private:
   int64_t loopDepth(const Term &term) const;
 
   tile::Builder &b;
+  mlir::Type type;
   const llvm::DenseMap<Expr, mlir::Value> &symbols;
   mlir::ValueRange indices;
   int64_t lane;
   llvm::SmallDenseMap<const Atom *, mlir::Value> known;
 };
 
-} // namespace corbel::cpu
+} // namespace corbel

@@ -1,17 +1,17 @@
-// Evaluates symbolic expressions with 64-bit integer arithmetic.
+// Evaluates symbolic expressions with integer arithmetic.
 
-#include "targets/cpu/Integers.h"
+#include "targets/llvm/Integers.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 
-namespace corbel::cpu {
+namespace corbel {
 
 using arith::CmpIPredicate;
 using Kind = Atom::Kind;
 
-Value Integers::constant(int64_t value) { return b.constant(b.getI64IntegerAttr(value), {}); }
+Value Integers::constant(int64_t value) { return b.constant(b.getIntegerAttr(type, value), {}); }
 
 int64_t Integers::loopDepth(const Term &term) const {
   int64_t deepest = 0;
@@ -69,13 +69,15 @@ Value Integers::evaluate(const Atom &atom) {
 }
 
 Value Integers::compute(const Atom &atom) {
-  if (atom.kind == Kind::Symbol)
-    return symbols.at(Expr::of(&atom));
+  if (atom.kind == Kind::Symbol) {
+    Value size = symbols.at(Expr::of(&atom));
+    return size.getType() == type ? size : arith::TruncIOp::create(b, type, size);
+  }
   if (atom.kind == Kind::Index) {
     Value index = indices[atom.number];
     if (isa<VectorType>(index.getType()))
       index = vector::ExtractOp::create(b, index, lane);
-    return b.createOrFold<arith::IndexCastOp>(b.getI64Type(), index);
+    return b.createOrFold<arith::IndexCastOp>(type, index);
   }
   if (atom.kind == Kind::FloorDiv || atom.kind == Kind::Mod)
     return divide(atom);
@@ -111,4 +113,4 @@ Value Integers::divide(const Atom &atom) {
   return arith::AddIOp::create(b, wantsQuotient ? arith::DivSIOp::create(b, x, y) : rest, fix);
 }
 
-} // namespace corbel::cpu
+} // namespace corbel

@@ -1,0 +1,71 @@
+// Tiles attention for a workgroup whose registers can hold a block of the output:
+//
+//   for each tile of keys, carrying maximum, sum and output:
+//     scores = queries × keys
+//     raise the maximum; weights = exp(scores - maximum); decay = exp(old maximum - maximum)
+//     sum = sum × decay + the weights' sum;  output = output × decay + weights × values
+//   store output / sum
+
+#include "compiler/tiling/Attention.h"
+#include "compiler/tiling/Elementwise.h"
+
+using namespace mlir;
+
+namespace corbel {
+
+using graph::MapKind;
+using tile::columnAxis;
+using tile::rowAxis;
+
+void tileAttentionInRegisters(Attention &a) {
+  tile::Builder &b = a.b;
+  const Schedule &s = a.s;
+  Type element = a.kernel.element;
+  a.beginItem(s.rows);
+
+  Span rows(rowAxis, 0, s.rows), columns(columnAxis, 0, s.heldWidth.value_or(0), a.width);
+  Span depthAcross(columnAxis, 0, s.depth, a.depth), depthDown(rowAxis, 0, s.depth, a.depth);
+  // Zero where the dot's depth has ended.
+  auto operand = [&](Value tensor, IndexRef index, const Site &site, const Span &step) {
+    Emitter emitter = a.kernel.emitter();
+    return a.zeroOutside(step, s.multipliesStored ? emitter.emitStored(tensor, index, site)
+                                                  : emitter.emit(tensor, index, site));
+  };
+  Type format = s.multipliesStored ? a.work.rhs : Type();
+
+  tile::Values initial{b.number(-HUGE_VAL, element, {s.rows, 1}), b.number(0, element, {s.rows, 1}),
+                       b.number(0, element, {s.rows, columns.size})};
+  auto step = [&](Expr block, ValueRange carried) {
+    Expr first = block * s.columns;
+    Span keysAcross(columnAxis, first, s.columns, a.keys),
+        keysDown(rowAxis, first, s.columns, a.keys);
+    Value queries = operand(a.op.getQuery(), a.at(a.query(rows), depthAcross.position),
+                            siteOf(rows, depthAcross), depthAcross);
+    Value keys = operand(a.op.getKey(), a.at(keysAcross.position, depthDown.position),
+                         siteOf(depthDown, keysAcross), depthDown);
+    Value products =
+        b.dot(queries, keys, b.number(0, element, {s.rows, s.columns}), format, format);
+    Value scores = a.scoresOf(products, rows, 0, keysAcross);
+
+    // A NaN score may be lost from the maximum, since it makes the sum NaN regardless.
+    Value largest =
+        emitQuickMax(b, b.reduce(arith::AtomicRMWKind::maxnumf, scores, columnAxis), carried[0]);
+    Value shift = a.shiftFor(largest);
+    Value weights = a.exponential(scores, shift), decay = a.exponential(carried[0], shift);
+    Value sum =
+        b.multiplyAdd(carried[1], decay, b.reduce(arith::AtomicRMWKind::addf, weights, columnAxis));
+
+    if (s.multipliesStored)
+      weights = toStored(b, weights, graph::elementTypeOf(a.op.getValue()));
+    Value values = operand(a.op.getValue(), a.at(keysDown.position, columns.position),
+                           siteOf(keysDown, columns), keysDown);
+    Value output = b.dot(weights, values, a.apply(MapKind::Mul, carried[2], decay), format, format);
+    return tile::Values{largest, sum, output};
+  };
+  tile::Values last = b.loop(ceilDiv(a.keys, s.columns), initial, step);
+
+  Span own(rowAxis, 0, s.rows, a.queries - a.firstQuery);
+  Attention::Division(a, own, last[1]).finish(last[2], columns);
+}
+
+} // namespace corbel

@@ -1,0 +1,160 @@
+// From the LLVM dialect to machine code, and from objects to one shared object.
+
+#include "targets/llvm/MachineCode.h"
+
+#include "targets/llvm/TemporaryFolder.h"
+
+#include "lld/Common/Driver.h"
+#include "mlir/IR/Threading.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/Bitcode/BitcodeWriter.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+
+LLD_HAS_DRIVER(elf)
+
+using namespace llvm;
+
+namespace corbel {
+namespace {
+
+/// Tiling has done the unrolling and vectorising, and -O2 would take three times as long to find
+/// nothing more. What is left is to share and hoist address arithmetic.
+constexpr StringLiteral optimisations =
+    "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
+    "loop-mssa(licm,loop-rotate,licm),early-cse<memssa>,instcombine<no-verify-fixpoint>,"
+    "simplifycfg)";
+
+std::unique_ptr<TargetMachine> createTargetMachine(const Backend &backend) {
+  static const bool initialized = [] {
+    InitializeAllTargetInfos();
+    InitializeAllTargets();
+    InitializeAllTargetMCs();
+    InitializeAllAsmPrinters();
+    return true;
+  }();
+  (void)initialized;
+  Triple triple(backend.triple);
+  std::string unused;
+  return std::unique_ptr<TargetMachine>(
+      TargetRegistry::lookupTarget(triple, unused)
+          ->createTargetMachine(triple, backend.processor, backend.features, llvm::TargetOptions(),
+                                Reloc::PIC_));
+}
+
+void optimise(Module &module, TargetMachine &target) {
+  LoopAnalysisManager loops;
+  FunctionAnalysisManager functions;
+  CGSCCAnalysisManager calls;
+  ModuleAnalysisManager modules;
+  PassBuilder builder(&target);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(calls);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, calls, modules);
+  ModulePassManager passes;
+  cantFail(builder.parsePassPipeline(passes, optimisations));
+  passes.run(module, modules);
+}
+
+/// Nothing if the module cannot be translated.
+std::optional<std::string> compileModule(mlir::ModuleOp source, const Backend &backend,
+                                         CodeForm form, std::string &bitcode) {
+  LLVMContext context;
+  std::unique_ptr<Module> module = mlir::translateModuleToLLVMIR(source, context, "corbel");
+  if (!module)
+    return std::nullopt;
+  std::unique_ptr<TargetMachine> target = createTargetMachine(backend);
+  module->setTargetTriple(target->getTargetTriple());
+  module->setDataLayout(target->createDataLayout());
+  for (Function &function : *module) {
+    if (function.isDeclaration())
+      continue;
+    function.setDoesNotThrow();
+    function.addFnAttr("no-builtins");
+    backend.annotate(function);
+  }
+  optimise(*module, *target);
+  if (backend.keepsBitcode) {
+    raw_string_ostream os(bitcode);
+    WriteBitcodeToFile(*module, os);
+  }
+
+  SmallString<0> output;
+  raw_svector_ostream os(output);
+  if (form == CodeForm::LLVM) {
+    os << *module;
+  } else {
+    legacy::PassManager passes;
+    target->addPassesToEmitFile(passes, os, nullptr,
+                                form == CodeForm::Assembly ? CodeGenFileType::AssemblyFile
+                                                           : CodeGenFileType::ObjectFile);
+    passes.run(*module);
+  }
+  return std::string(output);
+}
+
+} // namespace
+
+SmallVector<mlir::ModuleOp> isolateKernels(mlir::ModuleOp kernels) {
+  auto b = mlir::OpBuilder::atBlockEnd(kernels.getBody());
+  SmallVector<mlir::ModuleOp> modules;
+  for (auto kernel : to_vector(kernels.getOps<mlir::func::FuncOp>())) {
+    mlir::Block *body = modules.emplace_back(mlir::ModuleOp::create(b, kernel.getLoc())).getBody();
+    kernel->moveBefore(body, body->end());
+  }
+  if (modules.empty())
+    modules.push_back(mlir::ModuleOp::create(b, kernels.getLoc()));
+  return modules;
+}
+
+Expected<Compiled> compileModules(ArrayRef<mlir::ModuleOp> modules, const Backend &backend,
+                                  CodeForm form, function_ref<void()> moduleDone) {
+  mlir::MLIRContext *context = modules.front()->getContext();
+  mlir::registerBuiltinDialectTranslation(*context);
+  mlir::registerLLVMDialectTranslation(*context);
+
+  Compiled compiled;
+  compiled.outputs.resize(modules.size());
+  compiled.bitcode.resize(modules.size());
+  auto compile = [&](size_t i) {
+    std::optional<std::string> output =
+        compileModule(modules[i], backend, form, compiled.bitcode[i]);
+    compiled.outputs[i] = output.value_or("");
+    moduleDone();
+    return success(output.has_value());
+  };
+  if (failed(mlir::failableParallelForEachN(context, 0, modules.size(), compile)))
+    return createStringError("internal error: a kernel could not be translated to LLVM IR");
+  return compiled;
+}
+
+Expected<std::string> linkSharedObject(ArrayRef<std::string> objects) {
+  TemporaryFolder folder;
+  if (Error error = folder.create())
+    return error;
+  std::vector<std::string> arguments = {"ld.lld",      "-shared", "-z",
+                                        "defs",        "-z",      "noexecstack",
+                                        "--threads=1", "-o",      folder.path("kernels.so")};
+  for (auto [number, object] : enumerate(objects)) {
+    std::string name = std::to_string(number) + ".o";
+    arguments.push_back(folder.path(name));
+    if (Error error = folder.write(name, object))
+      return error;
+  }
+  std::string log;
+  raw_string_ostream os(log);
+  auto pointers = map_to_vector(arguments, [](const std::string &text) { return text.c_str(); });
+  if (lld::lldMain(pointers, os, os, {{lld::Gnu, &lld::elf::link}}).retCode != 0)
+    return createStringError("cannot link the kernels: " + log);
+  return folder.read("kernels.so");
+}
+
+} // namespace corbel
