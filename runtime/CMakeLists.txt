@@ -45,6 +45,15 @@ add_library(CorbelStatic STATIC
   drivers/cpu/CPUDriver.cpp
   drivers/cpu/Features.cpp
   drivers/cpu/ThreadPool.cpp
+  drivers/cuda/CUDADriver.cpp
+  drivers/cuda/Versions.cpp
+  drivers/gpu/Batch.cpp
+  drivers/gpu/GPU.cpp
+  drivers/gpu/GraphCache.cpp
+  drivers/gpu/Library.cpp
+  drivers/gpu/Queue.cpp
+  drivers/hip/Diagnosis.cpp
+  drivers/hip/HIPDriver.cpp
   drivers/opencl/Build.cpp
   drivers/opencl/Context.cpp
   drivers/opencl/Library.cpp
@@ -73,9 +82,11 @@ add_library(CorbelStatic STATIC
   host/Regex.cpp
   host/StringTable.cpp
   host/Strings.cpp
+  platform/DeviceFile.cpp
   platform/Process.cpp
   platform/SharedObject.cpp
   platform/Thread.cpp
+  platform/VendorLibrary.cpp
   support/ElementType.cpp)
 add_dependencies(CorbelStatic CorbelArtifact)
 target_include_directories(CorbelStatic SYSTEM PRIVATE ${OPENCL_HEADERS})
@@ -85,7 +96,8 @@ set_source_files_properties(api/CAPI.cpp PROPERTIES
 set_source_files_properties(
   artifact/ArtifactFile.cpp artifact/Validate.cpp drivers/opencl/Build.cpp drivers/opencl/Context.cpp
   drivers/opencl/OpenCLDriver.cpp executor/DeviceChoice.cpp executor/Model.cpp executor/Outline.cpp
-  executor/Signature.cpp
+  executor/Signature.cpp drivers/cuda/CUDADriver.cpp drivers/cuda/Versions.cpp drivers/gpu/GPU.cpp
+  drivers/hip/Diagnosis.cpp drivers/hip/HIPDriver.cpp platform/VendorLibrary.cpp
   PROPERTIES COMPILE_OPTIONS -Os)
 target_link_libraries(CorbelStatic PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 

@@ -204,12 +204,15 @@ corbel_status corbel_session_create(const corbel_model *model,
                                     corbel_session **session) {
   return guarded([&] {
     required(session, "session") = nullptr;
-    corbel_session_options chosen = readOptions(options, CORBEL_SESSION_PROFILE);
+    corbel_session_options chosen =
+        readOptions(options, CORBEL_SESSION_PROFILE | CORBEL_SESSION_TIMING);
     if (chosen.threads > Session::maxThreads)
       throw Error(CORBEL_ERROR_ARGUMENT, "a session takes at most ", Session::maxThreads,
                   " threads, not ", chosen.threads);
-    *session = new corbel_session(required(model, "model").shared, chosen.threads,
-                                  chosen.flags & CORBEL_SESSION_PROFILE);
+    *session = new corbel_session(required(model, "model").shared,
+                                  {.threads = static_cast<unsigned>(chosen.threads),
+                                   .profile = (chosen.flags & CORBEL_SESSION_PROFILE) != 0,
+                                   .timing = (chosen.flags & CORBEL_SESSION_TIMING) != 0});
   });
 }
 
@@ -255,6 +258,18 @@ corbel_status corbel_session_run(corbel_session *session) {
   return guarded([&] { required(session, "session").run(); });
 }
 
+corbel_status corbel_session_set_stream(corbel_session *session, void *stream) {
+  return guarded([&] { required(session, "session").setStream(stream); });
+}
+
+corbel_status corbel_session_enqueue(corbel_session *session) {
+  return guarded([&] { required(session, "session").enqueue(); });
+}
+
+corbel_status corbel_session_wait(corbel_session *session) {
+  return guarded([&] { required(session, "session").wait(); });
+}
+
 corbel_status corbel_session_get_output(const corbel_session *session, size_t index,
                                         corbel_tensor *tensor) {
   return guarded(
@@ -283,12 +298,29 @@ corbel_status corbel_session_get_profile(const corbel_session *session, size_t i
   return guarded([&] { writeStruct(entry, "entry", required(session, "session").profile(index)); });
 }
 
+corbel_status corbel_session_get_timing(const corbel_session *session, corbel_timing *timing) {
+  return guarded([&] { writeStruct(timing, "timing", required(session, "session").timing()); });
+}
+
 corbel_status corbel_memory_allocate(const corbel_model *model, size_t bytes,
                                      corbel_memory **memory) {
   return guarded([&] {
     required(memory, "memory") = nullptr;
     *memory = new corbel_memory{std::make_shared<DeviceMemory>(*unwrap(model).device, bytes)};
   });
+}
+
+corbel_status corbel_memory_wrap(const corbel_model *model, void *pointer, size_t bytes,
+                                 corbel_memory **memory) {
+  return guarded([&] {
+    required(memory, "memory") = nullptr;
+    *memory =
+        new corbel_memory{std::make_shared<DeviceMemory>(*unwrap(model).device, pointer, bytes)};
+  });
+}
+
+void *corbel_memory_pointer(const corbel_memory *memory) {
+  return memory ? memory->shared->pointer() : nullptr;
 }
 
 void corbel_memory_release(corbel_memory *memory) { delete memory; }

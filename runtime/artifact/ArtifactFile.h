@@ -22,6 +22,11 @@ public:
   std::span<const std::byte> code(const VariantT &variant) const {
     return bytes(fileTable.sections[variant.code].extent());
   }
+  /// Empty if the variant has none.
+  std::span<const std::byte> binary(const VariantT &variant) const {
+    return variant.binary < 0 ? std::span<const std::byte>()
+                              : bytes(fileTable.sections[variant.binary].extent());
+  }
 
 private:
   void readHeader(const std::string &name);

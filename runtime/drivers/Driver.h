@@ -63,7 +63,7 @@ struct Fault {
   int32_t code;
 };
 
-/// Device memory, aligned to `bufferAlignment`. It may be destroyed while submitted work uses it.
+/// Device memory. If submitted work may still use it, it is destroyed by Queue::discard().
 class Allocation {
 public:
   virtual ~Allocation() = default;
@@ -71,9 +71,34 @@ public:
   virtual Address at(uint64_t offset) const = 0;
   virtual uint64_t size() const = 0;
 
+  /// Its start as the device's own API has it, or null if that has no pointers.
+  virtual void *pointer() const { return nullptr; }
+
   /// The range is not empty and lies within the allocation. It is complete on return.
   virtual void write(uint64_t offset, std::span<const std::byte> bytes) = 0;
   virtual void read(uint64_t offset, std::span<std::byte> bytes) const = 0;
+};
+
+/// What a queue measures it adds to these, by the next wait().
+struct QueueOptions {
+  /// Zero asks for the default.
+  unsigned threads = 0;
+  /// The time of each step's commands. It may be empty.
+  std::span<double> stepSeconds;
+  /// The kernels' and the copies' time, and the launches. It may be null.
+  corbel_timing *timing = nullptr;
+
+  void countStep(uint32_t step, double seconds) const {
+    if (!stepSeconds.empty())
+      stepSeconds[step] += seconds;
+    if (timing)
+      timing->kernel_seconds += seconds;
+  }
+  void countCopy(double seconds) const {
+    if (timing)
+      timing->copy_seconds += seconds;
+  }
+  bool isTimed() const { return timing || !stepSeconds.empty(); }
 };
 
 class Queue {
@@ -83,12 +108,22 @@ public:
   /// The host threads that compute, counting the caller's.
   virtual unsigned threadCount() const = 0;
 
-  /// Starts work, to follow all that came before. Only the host memory of its transfers must last
-  /// until wait(). A fault is returned once, here or there. A repeat allocates nothing.
+  /// Adds work, to follow all that came before; it may not start before wait() or flush(). Only
+  /// the host memory of its transfers must last until then. A fault is returned once, by any of the
+  /// three. A repeat allocates nothing.
   virtual std::optional<Fault> submit(const Work &work) = 0;
 
   /// Nothing is in flight when it returns or throws.
   virtual std::optional<Fault> wait() = 0;
+
+  /// Starts all work. It waits only if the work involves the host's memory, or if it must.
+  virtual std::optional<Fault> flush() { return wait(); }
+
+  /// Destroys memory, which may be null, without harm to the work that has been submitted.
+  virtual void discard(std::unique_ptr<Allocation> memory) { memory.reset(); }
+
+  /// Later work goes to this stream of the device's own API. Throws if that has none.
+  virtual void setStream(void *stream);
 };
 
 /// Thread-safe. It may refer to the artifact that it was loaded from.
@@ -96,23 +131,31 @@ class Program {
 public:
   virtual ~Program() = default;
 
-  /// Zero threads asks for the default. Unless `seconds` is empty, the queue adds each command's
-  /// time to its step's element, by the next wait().
-  virtual std::unique_ptr<Queue> createQueue(unsigned threads, std::span<double> seconds) const = 0;
+  virtual std::unique_ptr<Queue> createQueue(const QueueOptions &options) const = 0;
+
+  /// Which form of the variant's code was loaded, where the driver has a choice, or else "".
+  virtual const char *format() const { return ""; }
 };
 
 /// What the executor must keep to on a device.
 struct DeviceLimits {
   /// Whether kernels can use host memory in place.
   bool sharesHostMemory = true;
+  /// Whether a run can be left in flight, on the caller's stream or the queue's own.
+  bool hasStreams = false;
   /// Buffers are packed into allocations of at most this size. A larger buffer gets its own.
   uint64_t blockBytes = UINT64_MAX;
   /// The largest size argument, grid, and buffer in bytes that a kernel takes.
   int64_t maxIndex = INT64_MAX;
+  /// The most threads in all the workgroups of a launch.
+  int64_t maxThreads = INT64_MAX;
 
   /// Whether each buffer of each run gets a new allocation of its exact size, for a memory checker.
   bool isolatesBuffers() const { return blockBytes == 0; }
 };
+
+/// The bound on DeviceLimits::blockBytes that CORBEL_ALLOCATION_LIMIT sets, if any.
+uint64_t requestedAllocationLimit(const char *variable = "CORBEL_ALLOCATION_LIMIT");
 
 /// Where nobody names a device, the first kind that can run the artifact does.
 enum class DeviceKind : uint8_t { DiscreteGPU, IntegratedGPU, NativeCPU, Other, Simulated };
@@ -130,14 +173,20 @@ public:
   virtual std::optional<std::string> obstacle(const artifact::ArtifactFile &file,
                                               const artifact::VariantT &variant) const = 0;
 
+  /// What to do when no variant can run.
+  virtual std::string remedy(const artifact::ArtifactFile &file) const;
+
   /// Of the variants that can run, the one with the highest rank is the fastest.
   virtual int64_t rank(const artifact::VariantT &variant) const = 0;
 
   virtual std::unique_ptr<Program> load(const artifact::ArtifactFile &file,
                                         const artifact::VariantT &variant) const = 0;
 
-  /// At least `bytes`, which is not zero.
+  /// At least `bytes`, which is not zero, aligned to `bufferAlignment`.
   virtual std::unique_ptr<Allocation> allocate(uint64_t bytes) const = 0;
+
+  /// The caller's memory, which stays the caller's. Throws if the device's API has no pointers.
+  virtual std::unique_ptr<Allocation> wrap(void *pointer, uint64_t bytes) const;
 };
 
 /// What a driver finds on this machine.
@@ -145,6 +194,14 @@ struct Discovery {
   std::vector<const Device *> devices;
   /// If there are none: why, and the way out.
   std::string problem;
+  /// The vendor's library and its version, as far as they were found.
+  std::string library, version;
+  /// What else a user should know, such as a device that is left out.
+  std::vector<std::string> notes;
+
+  /// Has `fill` describe the machine; what it throws is the problem. The result is never destroyed,
+  /// because at exit the vendor's library may have shut down already.
+  static const Discovery &make(void (*fill)(Discovery &));
 };
 
 struct Driver {

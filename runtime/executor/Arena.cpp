@@ -8,10 +8,11 @@
 
 namespace corbel::runtime {
 
-void reserve(const Model &model, std::unique_ptr<Allocation> &allocation, uint64_t bytes) {
+void reserve(const Model &model, Queue &queue, std::unique_ptr<Allocation> &allocation,
+             uint64_t bytes) {
   if (allocation && allocation->size() >= bytes && !model.limits.isolatesBuffers())
     return;
-  allocation.reset(); // First, so that the old and the new do not add up.
+  queue.discard(std::move(allocation)); // First, so that the old and the new do not add up.
   allocation = model.device->allocate(std::max<uint64_t>(bytes, 1));
 }
 
@@ -62,7 +63,7 @@ void Arena::place(size_t block, Shapes &shapes, std::span<Slot> slots) {
   if (memory.size() < layout.blockBytes.size())
     memory.resize(layout.blockBytes.size());
   for (size_t piece = 0; piece < layout.blockBytes.size(); ++piece)
-    reserve(model, memory[piece], layout.blockBytes[piece]);
+    reserve(model, queue, memory[piece], layout.blockBytes[piece]);
   for (size_t index = 0; index < locals.size(); ++index) {
     auto [piece, offset] = layout.places[index];
     slots[locals[index].buffer].address = memory[piece]->at(offset);

@@ -19,7 +19,8 @@ struct Slot {
 /// All segments share the memory, which grows to the largest need.
 class Arena {
 public:
-  explicit Arena(const Model &model) : model(model), layouts(model.blocks.size()) {}
+  Arena(const Model &model, Queue &queue)
+      : model(model), queue(queue), layouts(model.blocks.size()) {}
 
   /// Fills in the slots of a block's locals. Sizes that it has seen recently allocate nothing.
   void place(size_t block, Shapes &shapes, std::span<Slot> slots);
@@ -38,12 +39,14 @@ private:
   const Layout &findLayout(size_t block, std::span<const Slot> slots);
 
   const Model &model;
+  Queue &queue;
   /// The latest comes first.
   std::vector<std::list<Layout>> layouts;
   std::vector<std::unique_ptr<Allocation>> memory;
 };
 
 /// Replaces `allocation` unless it can serve for `bytes`. Its contents are not kept.
-void reserve(const Model &model, std::unique_ptr<Allocation> &allocation, uint64_t bytes);
+void reserve(const Model &model, Queue &queue, std::unique_ptr<Allocation> &allocation,
+             uint64_t bytes);
 
 } // namespace corbel::runtime

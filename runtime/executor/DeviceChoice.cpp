@@ -17,22 +17,18 @@ static const VariantT *chooseVariant(const Device &device, const ArtifactFile &f
                                      std::string &refusal) {
   corbel_device_info info = device.info();
   const VariantT *best = nullptr;
-  bool hasVariant = false;
   for (const auto &variant : file.table().variants) {
-    bool isForDriver = variant->driver == info.driver;
-    hasVariant |= isForDriver;
     std::optional<std::string> obstacle =
-        isForDriver ? device.obstacle(file, *variant)
-                    : concat("is for the ", printable(variant->driver), " driver");
+        variant->driver == info.driver
+            ? device.obstacle(file, *variant)
+            : concat("is for the ", printable(variant->driver), " driver");
     if (obstacle)
       refusal += concat("its ", quote(variant->target), " variant ", *obstacle, "; ");
     else if (!best || device.rank(*variant) > device.rank(*best))
       best = variant.get();
   }
-  // A CPU's target depends on the machine that compiles, so compiling again can help there.
-  refusal += hasVariant && device.kind() != DeviceKind::NativeCPU
-                 ? "use another of `corbel devices`"
-                 : concat("compile the model with --target ", info.target);
+  if (!best)
+    refusal += device.remedy(file);
   return best;
 }
 
@@ -64,8 +60,12 @@ DeviceChoice chooseDevice(const std::string &path, const ArtifactFile &file,
     if (!isWanted(driver, file, request))
       continue;
     wanted.push_back(driver);
-    if (driver.discover().devices.empty())
-      refuse(driver.name, driver.discover().problem);
+    if (const Discovery &found = driver.discover(); found.devices.empty()) {
+      std::string reason = found.problem;
+      for (const std::string &note : found.notes)
+        reason += "; " + note;
+      refuse(driver.name, reason);
+    }
   }
   for (const Device *device : devices(wanted)) {
     corbel_device_info info = device->info();

@@ -10,7 +10,11 @@ namespace corbel::runtime {
 class DeviceMemory {
 public:
   DeviceMemory(const Device &device, uint64_t size);
+  /// Around memory that the caller has allocated.
+  DeviceMemory(const Device &device, void *pointer, uint64_t size);
 
+  /// Null if the device has no pointers.
+  void *pointer() const { return allocation->pointer(); }
   Address address() const { return allocation->at(0); }
   void write(uint64_t offset, std::span<const std::byte> bytes);
   void read(uint64_t offset, std::span<std::byte> bytes) const;

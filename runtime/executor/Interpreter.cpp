@@ -4,8 +4,8 @@
 
 #include "runtime/artifact/Steps.h"
 #include "runtime/support/ElementType.h"
+#include "runtime/support/Stopwatch.h"
 
-#include <chrono>
 #include <cstring>
 #include <utility>
 
@@ -22,11 +22,13 @@ static Error damaged(const char *cause) {
   return Error(CORBEL_ERROR_ARTIFACT, "the artifact is damaged: ", cause);
 }
 
-Interpreter::Interpreter(const Model &model, State state, unsigned threads, bool profile)
-    : model(model), plan(model.plan()), shapes(state.shapes), inputs(state.inputs),
-      outputs(state.outputs), seconds(profile ? plan.steps.size() : 0), tallies(seconds.size()),
-      queue(model.program->createQueue(threads, seconds)), arena(model), variables(model, *queue),
-      slots(plan.buffers.size()), deviceInputs(model.signature.entry.inputs.size()),
+Interpreter::Interpreter(const Model &model, State state, SessionOptions options)
+    : timing(options.timing ? std::optional(corbel_timing()) : std::nullopt), model(model),
+      plan(model.plan()), shapes(state.shapes), inputs(state.inputs), outputs(state.outputs),
+      seconds(options.profile ? plan.steps.size() : 0), tallies(seconds.size()),
+      queue(model.program->createQueue({options.threads, seconds, timing ? &*timing : nullptr})),
+      arena(model, *queue), variables(model, *queue), slots(plan.buffers.size()),
+      deviceInputs(model.signature.entry.inputs.size()),
       deviceOutputs(model.signature.entry.outputs.size()) {
   for (size_t buffer = 0; buffer < slots.size(); ++buffer)
     slots[buffer] = {model.weights[buffer], plan.buffers[buffer]->extent.size()};
@@ -43,9 +45,17 @@ Interpreter::Interpreter(const Model &model, State state, unsigned threads, bool
   sizes.reserve(sizeCount);
 }
 
+Interpreter::~Interpreter() {
+  try {
+    queue->wait();                   // Runs that were only enqueued still use the arena.
+  } catch (const std::exception &) { // NOLINT(bugprone-empty-catch): nobody is left to tell.
+  }
+}
+
 //===--- A run ----------------------------------------------------------------------------===//
 
 void Interpreter::releaseMemory() {
+  wait();
   arena.release();
   variables.release();
   for (auto *tensors : {&deviceInputs, &deviceOutputs})
@@ -53,12 +63,12 @@ void Interpreter::releaseMemory() {
       tensor = {};
 }
 
-void Interpreter::run() {
+void Interpreter::run(bool waits) {
   try {
     begin();
     for (size_t block = 0; block < model.blocks.size();)
       block = follow(block);
-    end();
+    end(waits);
   } catch (...) {
     // What was submitted still uses the caller's memory, and a fault in it is the earlier cause.
     std::optional<Fault> fault = queue->wait();
@@ -69,6 +79,8 @@ void Interpreter::run() {
 }
 
 void Interpreter::begin() {
+  if (timing)
+    *timing = {};
   std::ranges::fill(seconds, 0);
   std::ranges::fill(tallies, Tally());
   for (size_t index = 0; index < deviceInputs.size(); ++index)
@@ -109,9 +121,9 @@ size_t Interpreter::follow(size_t index) {
   return index + 1;
 }
 
-void Interpreter::end() {
+void Interpreter::end(bool waits) {
   transfer(deviceOutputs, &Work::downloads);
-  check(queue->wait());
+  check(waits ? queue->wait() : queue->flush());
   variables.killAll();
 }
 
@@ -136,7 +148,7 @@ void Interpreter::locate(DeviceTensor &tensor, const Storage &storage, uint64_t 
   } else if (model.limits.sharesHostMemory) {
     tensor.slot.address = {storage.host.data()};
   } else if (bytes != 0) {
-    reserve(model, tensor.staging, bytes);
+    reserve(model, *queue, tensor.staging, bytes);
     tensor.slot.address = tensor.staging->at(0);
     tensor.host = storage.host.first(bytes);
   }
@@ -240,8 +252,7 @@ Command Interpreter::commandFor(const artifact::CopyT &copy) {
 
 /// Throws unless the device's kernels can index all that the launch gives them.
 void Interpreter::checkIndexRange(const LaunchT &launch, const Command &command) const {
-  int64_t limit = model.limits.maxIndex;
-  auto check = [&](const char *what, auto value, const char *unit) {
+  auto check = [&](const char *what, auto value, const char *unit, int64_t limit) {
     if (std::cmp_greater(value, limit) || std::cmp_less(value, -limit - 1))
       throw Error(CORBEL_ERROR_TENSOR, "the tensors are too large for ", model.deviceInfo.name,
                   ": kernel ", quote(model.variant->kernels[launch.kernel]->symbol),
@@ -249,10 +260,12 @@ void Interpreter::checkIndexRange(const LaunchT &launch, const Command &command)
                   shapes.formatSymbols(launch.sizes), "; use smaller inputs, or run on the CPU");
   };
   for (uint32_t buffer : launch.buffers)
-    check("buffer", slots[buffer].bytes, " bytes");
+    check("buffer", slots[buffer].bytes, " bytes", model.limits.maxIndex);
   for (int64_t size : command.sizes)
-    check("size", size, "");
-  check("grid", command.count, " work items");
+    check("size", size, "", model.limits.maxIndex);
+  check("grid", command.count, " work items", model.limits.maxIndex);
+  check("grid", command.count * model.variant->kernels[launch.kernel]->workgroupSize, " threads",
+        model.limits.maxThreads);
 }
 
 //===--- Steps on the host ----------------------------------------------------------------===//
@@ -302,11 +315,12 @@ void Interpreter::call(const artifact::HostT &host, uint32_t step) {
   }
   check(queue->wait());
 
-  auto start = std::chrono::steady_clock::now();
-  call.run();
+  double callSeconds = 0;
+  timed(&callSeconds, [&] { call.run(); });
   if (!seconds.empty())
-    seconds[step] +=
-        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    seconds[step] += callSeconds;
+  if (timing)
+    timing->host_seconds += callSeconds;
 
   for (size_t index = 0; index < host.outputs.size(); ++index) {
     const std::vector<uint32_t> &dims = host.outputs[index]->dims;

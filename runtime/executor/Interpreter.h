@@ -8,6 +8,12 @@
 
 namespace corbel::runtime {
 
+struct SessionOptions {
+  unsigned threads = 0;
+  /// Whether to time each step, and whether to time the parts of a whole run.
+  bool profile = false, timing = false;
+};
+
 class Interpreter {
 public:
   /// What a session shares with its interpreter.
@@ -18,18 +24,26 @@ public:
     Outputs &outputs;
   };
 
-  Interpreter(const Model &model, State state, unsigned threads, bool profile);
+  Interpreter(const Model &model, State state, SessionOptions options);
+  ~Interpreter();
 
   unsigned threadCount() const { return queue->threadCount(); }
 
-  /// The inputs are bound and the outputs laid out. Nothing is in flight when it returns or throws.
-  void run();
+  void setStream(void *stream) { queue->setStream(stream); }
+
+  /// The inputs are bound and the outputs laid out. Nothing is in flight when it throws, nor when
+  /// it returns if it `waits`.
+  void run(bool waits);
+  void wait() { check(queue->wait()); }
 
   /// Frees the device memory that is kept from run to run.
   void releaseMemory();
 
   size_t profileCount() const { return seconds.size(); }
   corbel_profile_entry profile(size_t step) const;
+
+  /// Of the latest run, if it was asked for. The session fills in the total and the overhead.
+  std::optional<corbel_timing> timing;
 
 private:
   /// An input or output as the kernels see it.
@@ -48,7 +62,7 @@ private:
 
   void begin();
   size_t follow(size_t block);
-  void end();
+  void end(bool waits);
 
   void locate(DeviceTensor &tensor, const Storage &storage, uint64_t bytes);
   void transfer(std::span<const DeviceTensor> tensors, std::span<const Transfer> Work::*direction);

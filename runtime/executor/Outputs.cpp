@@ -81,13 +81,12 @@ void Outputs::useGiven(Dense &tensor) const {
 void Outputs::checkOverlap() {
   callerMemory.clear();
   auto add = [&](const Storage &storage, uint64_t bytes, const Port &port, bool isWritten) {
-    // Tensors in device memory overlap when they name the same object, so it stands in for them.
-    std::span<const std::byte> range = storage.memory
-                                           ? std::as_bytes(std::span(storage.memory.get(), 1))
-                                           : storage.host.first(bytes);
-    auto begin = reinterpret_cast<uintptr_t>(range.data());
+    // Devices that have pointers share the host's address space. On the others, tensors overlap
+    // when they name the same object, so that stands in for them.
+    const void *start = storage.memory ? storage.memory->pointer() : storage.host.data();
+    auto begin = reinterpret_cast<uintptr_t>(start ? start : storage.memory.get());
     if (bytes != 0)
-      callerMemory.push_back({begin, begin + range.size(), &port, isWritten});
+      callerMemory.push_back({begin, begin + (start ? bytes : 1), &port, isWritten});
   };
   for (const Dense &tensor : tensors)
     if (tensor.given.isSet())

@@ -13,7 +13,7 @@ public:
   /// More than any machine has cores; a larger number is a mistake.
   static constexpr unsigned maxThreads = 1024;
 
-  Session(std::shared_ptr<const Model> model, unsigned threads, bool profile);
+  Session(std::shared_ptr<const Model> model, SessionOptions options);
 
   unsigned threadCount() const { return interpreter.threadCount(); }
 
@@ -22,12 +22,18 @@ public:
   const Outputs &outputs() const { return outputValues; }
 
   void prepare();
-  void run();
+  void run() { start(/*waits=*/true); }
+  void enqueue() { start(/*waits=*/false); }
+  void wait() { interpreter.wait(); }
+  void setStream(void *stream) { interpreter.setStream(stream); }
 
   size_t profileCount() const { return outputValues.isFinished() ? interpreter.profileCount() : 0; }
   corbel_profile_entry profile(size_t index) const;
+  corbel_timing timing() const;
 
 private:
+  void start(bool waits);
+
   std::shared_ptr<const Model> model;
   Shapes shapes;
   StringTable strings;

@@ -19,6 +19,7 @@ std::unique_ptr<Allocation> Variables::acquire(uint64_t bytes) {
     free.pop_back();
     if (memory->size() >= bytes) // Not so if the device's limit cut it short.
       return memory;
+    queue.discard(std::move(memory));
   }
   uint64_t rounded = std::min(uint64_t{1} << sizeClass(bytes), model.limits.blockBytes);
   return model.device->allocate(std::max<uint64_t>({bytes, rounded, 1}));
@@ -27,6 +28,8 @@ std::unique_ptr<Allocation> Variables::acquire(uint64_t bytes) {
 void Variables::recycle(Variable &variable) {
   if (variable.memory && !model.limits.isolatesBuffers())
     pool[variable.sizeClass].push_back(std::move(variable.memory));
+  else
+    queue.discard(std::move(variable.memory));
   variable = {};
 }
 
@@ -64,6 +67,10 @@ void Variables::killAll() {
   for (const Block &block : model.blocks)
     for (uint32_t buffer : block.lateBuffers)
       kill(buffer);
+  // Equal runs then get equal addresses, and so can share a GPU's graph.
+  for (auto &free : pool)
+    if (free.size() > 1)
+      std::ranges::sort(free);
 }
 
 } // namespace corbel::runtime

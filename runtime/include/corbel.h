@@ -125,7 +125,7 @@ CORBEL_API corbel_status corbel_device_get_info(size_t index, corbel_device_info
 
 typedef struct corbel_model_options {
   size_t struct_size;
-  /// A device's name, such as "cpu" or "opencl:1", or a driver's, for the best of its devices.
+  /// A device's name, such as "cpu" or "cuda:1", or a driver's, for the best of its devices.
   /// Null takes the environment's CORBEL_DEVICE, or else the best that can run the artifact.
   const char *device;
   /// CORBEL_MODEL_* bits.
@@ -188,6 +188,8 @@ CORBEL_API corbel_status corbel_model_find_output(const corbel_model *model, con
 
 /// Time every step of every run, for corbel_session_get_profile().
 #define CORBEL_SESSION_PROFILE UINT64_C(1)
+/// Time the parts of every run, for corbel_session_get_timing().
+#define CORBEL_SESSION_TIMING UINT64_C(2)
 
 typedef struct corbel_session_options {
   size_t struct_size;
@@ -246,9 +248,25 @@ CORBEL_API corbel_status corbel_session_set_output_buffer(corbel_session *sessio
 /// A dimension that depends on data is -1 until the run, and then `bytes` is 0.
 CORBEL_API corbel_status corbel_session_prepare(corbel_session *session);
 
-/// Runs the model. A call with input shapes that the session has seen recently allocates nothing.
-/// The session remains usable after a failure.
+/// Runs the model, and waits for it. A call with input shapes that the session has seen recently
+/// allocates nothing, once a GPU's graph for them is built. The session remains usable after a
+/// failure.
 CORBEL_API corbel_status corbel_session_run(corbel_session *session);
+
+/// Makes later runs use the caller's CUstream (a cudaStream_t) or hipStream_t, so that they follow
+/// the work that is on it. Null is the default stream; a new session has a stream of its own. It
+/// must be of the model's device, not be capturing, and last as long as runs use it. Runs that were
+/// enqueued on another stream are waited for. Devices other than cuda and hip refuse.
+CORBEL_API corbel_status corbel_session_set_stream(corbel_session *session, void *stream);
+
+/// Like corbel_session_run(), but on cuda and hip it returns without waiting if all inputs and
+/// outputs lie in device memory. The outputs' shapes are known at once, and later work on the
+/// stream sees their elements. Keep that memory allocated until the run is over.
+CORBEL_API corbel_status corbel_session_enqueue(corbel_session *session);
+
+/// Waits for the runs that were enqueued, and reports a fault of theirs. So does the next run that
+/// waits.
+CORBEL_API corbel_status corbel_session_wait(corbel_session *session);
 
 /// Describes an output of the latest run; after corbel_session_prepare(), its `data` is null.
 /// `dims` is valid until the next prepare or run. So is `data`, unless it is made an input of this
@@ -298,12 +316,44 @@ CORBEL_API size_t corbel_session_profile_count(const corbel_session *session);
 CORBEL_API corbel_status corbel_session_get_profile(const corbel_session *session, size_t index,
                                                     corbel_profile_entry *entry);
 
+/// Where the time of the latest run went. The four parts add up to the total.
+typedef struct corbel_timing {
+  size_t struct_size;
+  /// From the call to its return, by the host's clock.
+  double total_seconds;
+  /// Launches and copies within the device, by its own clock. On cuda and hip, this includes the
+  /// gaps between them.
+  double kernel_seconds;
+  /// Copies between the host and the device, with those to and from pinned memory.
+  double copy_seconds;
+  /// Operators that run on the host, whatever the device.
+  double host_seconds;
+  /// The rest: working out sizes, launching, and learning that the device is done.
+  double overhead_seconds;
+  /// The calls that started the kernels. A graph is one.
+  int64_t launches;
+} corbel_timing;
+
+/// Needs CORBEL_SESSION_TIMING, which keeps the copies out of a GPU's graph and makes every run
+/// wait.
+CORBEL_API corbel_status corbel_session_get_timing(const corbel_session *session,
+                                                   corbel_timing *timing);
+
 //===--- Device memory --------------------------------------------------------------------===//
 
 /// Allocates uninitialised memory on the model's device, so that inputs and outputs can stay there.
 /// It serves any model on that device, and may outlive this one.
 CORBEL_API corbel_status corbel_memory_allocate(const corbel_model *model, size_t bytes,
                                                 corbel_memory **memory);
+
+/// Makes a handle for memory that stays the caller's, and must outlive the runs that use it: a
+/// device pointer on cuda and hip, and a host pointer on the CPU. OpenCL refuses. It is aligned to
+/// 16 bytes.
+CORBEL_API corbel_status corbel_memory_wrap(const corbel_model *model, void *pointer, size_t bytes,
+                                            corbel_memory **memory);
+
+/// The start of the memory as such a pointer; null on OpenCL.
+CORBEL_API void *corbel_memory_pointer(const corbel_memory *memory);
 
 /// Gives up the handle, which may be null. A session keeps alive the memory that is set on it.
 CORBEL_API void corbel_memory_release(corbel_memory *memory);

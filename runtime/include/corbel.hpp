@@ -83,7 +83,15 @@ public:
     handle.reset(memory);
   }
 
+  /// Around the caller's own memory.
+  Memory(const Model &model, void *pointer, size_t bytes) {
+    corbel_memory *memory = nullptr;
+    Exception::check(corbel_memory_wrap(model.get(), pointer, bytes, &memory));
+    handle.reset(memory);
+  }
+
   corbel_memory *get() const { return handle.get(); }
+  void *pointer() const { return corbel_memory_pointer(get()); }
 
   void write(std::span<const std::byte> data, size_t offset = 0) {
     Exception::check(corbel_memory_write(get(), offset, data.data(), data.size()));
@@ -135,6 +143,10 @@ public:
   void prepare() { Exception::check(corbel_session_prepare(get())); }
   void run() { Exception::check(corbel_session_run(get())); }
 
+  void setStream(void *stream) { Exception::check(corbel_session_set_stream(get(), stream)); }
+  void enqueue() { Exception::check(corbel_session_enqueue(get())); }
+  void wait() { Exception::check(corbel_session_wait(get())); }
+
   corbel_tensor output(size_t index) const {
     return detail::query(corbel_session_get_output, get(), index);
   }
@@ -152,6 +164,13 @@ public:
   size_t profileCount() const { return corbel_session_profile_count(get()); }
   corbel_profile_entry profile(size_t index) const {
     return detail::query(corbel_session_get_profile, get(), index);
+  }
+
+  corbel_timing timing() const {
+    corbel_timing timing{};
+    timing.struct_size = sizeof(timing);
+    Exception::check(corbel_session_get_timing(get(), &timing));
+    return timing;
   }
 
 private:

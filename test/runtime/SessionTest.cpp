@@ -272,7 +272,7 @@ TEST_F(BadInput, PointersIndicesAndOptions) {
   EXPECT_THAT(corbel_last_error(), HasSubstr("struct_size"));
   EXPECT_THAT([&] { model.input(1); }, fails(CORBEL_ERROR_ARGUMENT, "no input 1"));
   EXPECT_THAT([&] { Session(model).output(0); }, fails(CORBEL_ERROR_ARGUMENT, "no value yet"));
-  EXPECT_THAT([&] { Session(model, {.flags = 2}); }, fails(CORBEL_ERROR_ARGUMENT, "flag"));
+  EXPECT_THAT([&] { Session(model, {.flags = 1 << 20}); }, fails(CORBEL_ERROR_ARGUMENT, "flag"));
   EXPECT_THAT([&] { Session(model, {.threads = 1025}); }, fails(CORBEL_ERROR_ARGUMENT, "1024"));
 
   struct {

@@ -1,11 +1,11 @@
-// `corbel bench`: times whole runs and, on request, each launch.
+// `corbel bench`: times whole runs, their parts on a GPU, and on request each launch.
 
+#include "runtime/support/Stopwatch.h"
 #include "tools/corbel/Commands.h"
 #include "tools/corbel/Inputs.h"
 #include "tools/corbel/Output.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <iostream>
 #include <map>
@@ -25,7 +25,8 @@ struct Budget {
 };
 
 /// Long enough to fault the pages in, raise the clock speed and settle the threads on their cores.
-constexpr Budget warmUp = {1, 1000, 0.25};
+/// A GPU's graph is built in the second run, or in the third if memory grew during the first.
+constexpr Budget warmUp = {3, 1000, 0.25};
 /// Short enough to wait for. The most runs still leave 100 samples above the 99th percentile.
 constexpr Budget measurement = {5, 10000, 1.0};
 /// Fewer runs, because each keeps a time for every launch.
@@ -38,10 +39,7 @@ std::vector<double> repeat(Session &session, Budget budget, AfterRun afterRun) {
   times.reserve(budget.maxRuns);
   double total = 0;
   while (times.size() < (total < budget.seconds ? budget.maxRuns : budget.minRuns)) {
-    auto start = std::chrono::steady_clock::now();
-    session.run();
-    times.push_back(
-        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    runtime::timed(&times.emplace_back(), [&] { session.run(); });
     total += times.back();
     afterRun();
   }
@@ -69,23 +67,96 @@ struct LaunchProfile {
   Cost cost;
 };
 
+/// The medians of a run's parts, in milliseconds.
+struct Parts {
+  double kernels, copies, host, overhead;
+  int64_t launches;
+};
+
 struct Results {
   unsigned threads;
   std::vector<double> seconds;
+  /// Only for a device with streams.
+  std::optional<Parts> parts;
+  double runsPerSecond = 0;
   std::vector<LaunchProfile> launches;
 };
 
 Results measure(const SharedModel &model, const Inputs &inputs, const Options &options) {
-  Session session(model, options.threads, /*profile=*/false);
+  Session session(model, {options.threads});
   setInputs(session, inputs);
   repeat(session, warmUp, [] {});
   return {session.threadCount(), repeat(session, measurement, [] {})};
 }
 
+Parts measureParts(const SharedModel &model, const Inputs &inputs) {
+  Session session(model, {.timing = true});
+  setInputs(session, inputs);
+  repeat(session, warmUp, [] {});
+  std::vector<corbel_timing> timings;
+  repeat(session, profiling, [&] { timings.push_back(session.timing()); });
+  auto median = [&](double corbel_timing::*part) {
+    std::vector<double> seconds(timings.size());
+    std::ranges::transform(timings, seconds.begin(), part);
+    return percentile(seconds, 0.5);
+  };
+  return {median(&corbel_timing::kernel_seconds), median(&corbel_timing::copy_seconds),
+          median(&corbel_timing::host_seconds), median(&corbel_timing::overhead_seconds),
+          timings.back().launches};
+}
+
+/// Gives device memory to each input and output that can lie there. The session has run.
+void keepOnDevice(const runtime::Model &model, Session &session, const Inputs &inputs) {
+  auto canMove = [](const runtime::Port &port) {
+    return !port.isSequence() && !port.isOptional() && port.type() != CORBEL_STRING;
+  };
+  auto allocate = [&](const corbel_tensor &tensor) {
+    return std::make_shared<runtime::DeviceMemory>(*model.device, tensor.bytes);
+  };
+  for (size_t index = 0; index < model.signature.outputs.size(); ++index) {
+    const runtime::Port &port = model.signature.outputs[index];
+    // A size that depends on data may differ in the next run.
+    if (canMove(port) && !session.outputs().isLate(port.position))
+      session.outputs().setMemory(index, allocate(session.outputs().get(index)));
+  }
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    ValueView tensors = inputs[index] ? viewOf(*inputs[index]) : std::nullopt;
+    if (!tensors || !canMove(model.signature.inputs[index]))
+      continue;
+    const corbel_tensor &tensor = tensors->front();
+    auto memory = allocate(tensor);
+    memory->write(0, {static_cast<const std::byte *>(tensor.data), tensor.bytes});
+    session.inputs().set(index, tensor, memory);
+  }
+}
+
+/// Runs a second, when each is enqueued without waiting for the last and copies nothing.
+double measureThroughput(const SharedModel &model, const Inputs &inputs) {
+  Session session(model, {});
+  setInputs(session, inputs);
+  session.run();
+  keepOnDevice(*model, session, inputs);
+  double latency = repeat(session, warmUp, [] {}).back();
+  auto runs = std::clamp(static_cast<size_t>(measurement.seconds / latency), measurement.minRuns,
+                         measurement.maxRuns);
+  double seconds = 0;
+  runtime::timed(&seconds, [&] {
+    for (size_t run = 0; run < runs; ++run)
+      session.enqueue();
+    session.wait();
+  });
+  return static_cast<double>(runs) / seconds;
+}
+
+/// A stand-in for a GPU's driver says so in its device's name.
+bool isEmulated(const runtime::Model &model) {
+  return std::string_view(model.deviceInfo.description).find("emulated") != std::string_view::npos;
+}
+
 /// In a session of its own, so that its clock readings are no part of the whole runs' times.
 std::vector<LaunchProfile> profile(const SharedModel &model, const Inputs &inputs,
                                    const Options &options) {
-  Session session(model, options.threads, /*profile=*/true);
+  Session session(model, {.threads = options.threads, .profile = true});
   setInputs(session, inputs);
   repeat(session, warmUp, [] {});
   std::vector<std::vector<double>> seconds(session.profileCount());
@@ -152,12 +223,23 @@ void printText(const runtime::Model &model, const Inputs &inputs, const Results 
               << formatValue(port, inputs[index] ? viewOf(*inputs[index]) : std::nullopt)
               << (options.inputs.empty() ? ", generated\n" : "\n");
   }
-  auto time = [&](double fraction) {
-    double milliseconds = percentile(results.seconds, fraction);
+  if (isEmulated(model))
+    std::cout
+        << "the device is emulated: these are the emulator's times, and say nothing of a GPU\n";
+  auto format = [](double milliseconds) {
     return formatFixed(milliseconds, milliseconds < 0.1 ? 5 : 3) + " ms";
   };
+  auto time = [&](double fraction) { return format(percentile(results.seconds, fraction)); };
   std::cout << "median " << time(0.5) << ", min " << time(0) << ", p99 " << time(0.99) << ", over "
             << results.seconds.size() << " runs\n";
+  if (results.parts) {
+    auto [kernels, copies, host, overhead, launches] = *results.parts;
+    std::cout << "kernels " << format(kernels) << " in "
+              << formatCount(launches, "launch", "launches") << ", copies " << format(copies)
+              << (host > 0 ? ", host operators " + format(host) : "") << ", launch overhead "
+              << format(overhead) << "\nthroughput " << formatFixed(results.runsPerSecond, 1)
+              << " runs a second, with the tensors on the device\n";
+  }
   if (options.profile)
     printProfile(results.launches);
 }
@@ -166,6 +248,7 @@ Json toJson(const runtime::Model &model, const Inputs &inputs, const Results &re
             const Options &options) {
   Json json = {{"device", model.deviceInfo.name},
                {"description", model.deviceInfo.description},
+               {"emulated", isEmulated(model)},
                {"target", model.variant->target},
                {"threads", results.threads},
                {"inputs", Json::array()},
@@ -173,6 +256,15 @@ Json toJson(const runtime::Model &model, const Inputs &inputs, const Results &re
                {"median_ms", percentile(results.seconds, 0.5)},
                {"min_ms", percentile(results.seconds, 0)},
                {"p99_ms", percentile(results.seconds, 0.99)}};
+  if (const char *format = model.program->format(); *format)
+    json["code"] = format;
+  if (results.parts)
+    json.update(Json{{"kernel_ms", results.parts->kernels},
+                     {"copy_ms", results.parts->copies},
+                     {"host_ms", results.parts->host},
+                     {"overhead_ms", results.parts->overhead},
+                     {"launches", results.parts->launches},
+                     {"runs_per_second", results.runsPerSecond}});
   for (size_t index = 0; index < inputs.size(); ++index) {
     const runtime::Port &port = model.signature.inputs[index];
     Json dims = Json::array();
@@ -218,6 +310,10 @@ void bench(const Options &options) {
       throw;
     throw runtime::Error(error.status, error.what(), "; the inputs were generated: set their ",
                          "sizes with --dim NAME=N, or give real ones with --input");
+  }
+  if (model->limits.hasStreams) {
+    results.parts = measureParts(model, inputs);
+    results.runsPerSecond = measureThroughput(model, inputs);
   }
   if (options.profile)
     results.launches = profile(model, inputs, options);

@@ -9,6 +9,20 @@
 
 namespace corbel::cli {
 
+/// A paragraph, if there is anything to say.
+static std::string describe(const char *driver, const runtime::Discovery &found) {
+  using runtime::concat;
+  std::string text;
+  if (!found.library.empty())
+    text += concat(driver, " uses ", found.library, found.version.empty() ? "" : ", of ",
+                   found.version, "\n");
+  if (found.devices.empty())
+    text += concat(driver, " is unavailable: ", found.problem, "\n");
+  for (const std::string &note : found.notes)
+    text += concat(driver, ": ", note, "\n");
+  return text.empty() ? "" : "\n" + text;
+}
+
 void listDevices(const Options &options) {
   Json list = Json::array();
   Table table("<<<>><");
@@ -24,16 +38,22 @@ void listDevices(const Options &options) {
     table.add({info.name, info.driver, info.target, std::to_string(info.compute_units),
                runtime::formatBytes(info.memory_bytes), runtime::printable(info.description)});
   }
-  Json unavailable = Json::array();
+  Json drivers = Json::array(), unavailable = Json::array();
   std::string notes;
-  for (const runtime::Driver &driver : runtime::drivers())
-    if (const auto &[devices, problem] = driver.discover(); devices.empty()) {
-      unavailable.push_back({{"driver", driver.name}, {"reason", problem}});
-      notes += runtime::concat("\n", driver.name, " is unavailable: ", problem, "\n");
-    }
+  for (const runtime::Driver &driver : runtime::drivers()) {
+    const runtime::Discovery &found = driver.discover();
+    auto orNull = [](const std::string &text) { return text.empty() ? Json() : Json(text); };
+    drivers.push_back({{"driver", driver.name},
+                       {"library", orNull(found.library)},
+                       {"version", orNull(found.version)},
+                       {"notes", found.notes}});
+    if (found.devices.empty())
+      unavailable.push_back({{"driver", driver.name}, {"reason", found.problem}});
+    notes += describe(driver.name, found);
+  }
 
   if (options.json) {
-    printJson({{"devices", list}, {"unavailable", unavailable}});
+    printJson({{"devices", list}, {"drivers", drivers}, {"unavailable", unavailable}});
   } else {
     table.print();
     std::cout << notes;

@@ -9,7 +9,9 @@
 
 #include <filesystem>
 #include <iostream>
+#include <map>
 #include <nlohmann/json.hpp>
+#include <set>
 
 namespace corbel::cli {
 namespace {
@@ -29,6 +31,58 @@ uint64_t weightBytes(const ArtifactFile &file) {
     if (section.kind() == artifact::SectionKind::Weights)
       bytes += section.extent().size();
   return bytes;
+}
+
+/// Weights that the same variants use.
+struct WeightGroup {
+  /// Their positions.
+  std::vector<size_t> variants;
+  size_t count = 0;
+  uint64_t bytes = 0;
+};
+
+/// The most widely shared come first. Variants share a weight by naming the same extent.
+std::vector<WeightGroup> groupWeights(const ArtifactFile &file) {
+  std::map<std::pair<uint64_t, uint64_t>, std::set<size_t>> users;
+  for (size_t index = 0; index < file.table().variants.size(); ++index)
+    for (const auto &plan : file.table().variants[index]->plans)
+      for (const auto &buffer : plan->buffers)
+        if (buffer->kind == artifact::BufferKind::Weight && buffer->extent.size() != 0)
+          users[{buffer->extent.offset(), buffer->extent.size()}].insert(index);
+  std::map<std::set<size_t>, WeightGroup> byUsers;
+  for (const auto &[extent, variants] : users) {
+    ++byUsers[variants].count;
+    byUsers[variants].bytes += extent.second;
+  }
+  std::vector<WeightGroup> groups;
+  groups.reserve(byUsers.size());
+  for (const auto &[variants, sum] : byUsers)
+    groups.push_back({{variants.begin(), variants.end()}, sum.count, sum.bytes});
+  std::ranges::sort(groups, {}, [](const WeightGroup &group) {
+    return std::pair(-std::ssize(group.variants), group.variants);
+  });
+  return groups;
+}
+
+std::vector<std::string> targetsOf(const WeightGroup &group, const ArtifactFile &file) {
+  std::vector<std::string> targets;
+  targets.reserve(group.variants.size());
+  for (size_t index : group.variants)
+    targets.push_back(file.table().variants[index]->target);
+  return targets;
+}
+
+void printWeights(const ArtifactFile &file) {
+  std::vector<WeightGroup> groups = groupWeights(file);
+  if (groups.empty() || file.table().variants.size() == 1)
+    return;
+  Table table(">><");
+  table.add({"weights", "size", "used by"});
+  for (const WeightGroup &group : groups)
+    table.add({std::to_string(group.count), formatBytes(group.bytes),
+               runtime::join(targetsOf(group, file), printable)});
+  std::cout << "\n";
+  table.print();
 }
 
 size_t countSteps(const VariantT &variant, artifact::Action action) {
@@ -83,7 +137,10 @@ void printVariant(const ArtifactFile &file, const VariantT &variant, const Signa
             << printable(variant.driver) << " driver: "
             << formatCount(countSteps(variant, artifact::Action::Launch), "launch", "launches")
             << " of " << formatCount(variant.kernels.size(), "kernel", "kernels") << ", "
-            << formatBytes(file.code(variant).size()) << " of code\n";
+            << formatBytes(file.code(variant).size()) << " of code";
+  if (variant.binary >= 0)
+    std::cout << " and a cubin of " << formatBytes(file.binary(variant).size());
+  std::cout << "\n";
   if (!variant.features.empty())
     std::cout << "  needs " << runtime::join(variant.features, printable) << "\n";
 
@@ -119,6 +176,7 @@ void printText(const std::string &path, const ArtifactFile &file, const Signatur
   for (const auto &property : file.table().metadata)
     table.add({"metadata", printable(property->key), printable(property->value)});
   table.print();
+  printWeights(file);
   for (const auto &variant : file.table().variants)
     printVariant(file, *variant, signature);
 }
@@ -160,10 +218,15 @@ Json toJson(const ArtifactFile &file, const VariantT &variant, const Signature &
                           {"kernel", variant.kernels[launch->kernel]->symbol},
                           {"work_items", formatShapeValue(signature.entry, launch->grid)},
                           {"nodes", launch->nodes}});
-  return {{"target", variant.target},     {"driver", variant.driver},
-          {"features", variant.features}, {"code_bytes", file.code(variant).size()},
-          {"kernels", kernels},           {"launches", launches},
-          {"host_steps", hostSteps},      {"copies", countSteps(variant, artifact::Action::Copy)}};
+  return {{"target", variant.target},
+          {"driver", variant.driver},
+          {"features", variant.features},
+          {"code_bytes", file.code(variant).size()},
+          {"binary_bytes", file.binary(variant).size()},
+          {"kernels", kernels},
+          {"launches", launches},
+          {"host_steps", hostSteps},
+          {"copies", countSteps(variant, artifact::Action::Copy)}};
 }
 
 Json toJson(const ArtifactFile &file, const Signature &signature) {
@@ -176,10 +239,15 @@ Json toJson(const ArtifactFile &file, const Signature &signature) {
   Json variants = Json::array();
   for (const auto &variant : file.table().variants)
     variants.push_back(toJson(file, *variant, signature));
+  Json weights = Json::array();
+  for (const WeightGroup &group : groupWeights(file))
+    weights.push_back(
+        {{"targets", targetsOf(group, file)}, {"count", group.count}, {"bytes", group.bytes}});
   return {{"format_version", file.header().formatVersion},
           {"compiler_version", file.table().compilerVersion},
           {"file_bytes", file.size()},
           {"weight_bytes", weightBytes(file)},
+          {"weights", weights},
           {"metadata", metadata},
           {"inputs", toJson(signature.inputs)},
           {"outputs", toJson(signature.outputs)},
@@ -191,6 +259,10 @@ Json toJson(const ArtifactFile &file, const Signature &signature) {
 const char *codeExtension(const VariantT &variant) {
   if (variant.driver == "cpu")
     return ".so";
+  if (variant.driver == "cuda")
+    return ".ptx";
+  if (variant.driver == "hip")
+    return ".hsaco";
   return variant.driver == "opencl" ? ".cl" : ".bin";
 }
 
@@ -202,10 +274,15 @@ void extract(const ArtifactFile &file, const std::string &directory) {
     std::string target = variant->target.substr(0, maxTargetLength);
     std::ranges::replace_if(
         target, [](unsigned char c) { return !std::isalnum(c) && c != '-'; }, '_');
-    std::string name = runtime::concat("variant_", index++, "_", target, codeExtension(*variant));
-    platform::AtomicFile output(std::filesystem::path(directory) / name);
-    output.append(file.code(*variant));
-    output.commit();
+    std::string stem = runtime::concat("variant_", index++, "_", target);
+    auto write = [&](const char *extension, std::span<const std::byte> bytes) {
+      platform::AtomicFile output(std::filesystem::path(directory) / (stem + extension));
+      output.append(bytes);
+      output.commit();
+    };
+    write(codeExtension(*variant), file.code(*variant));
+    if (variant->binary >= 0)
+      write(".cubin", file.binary(*variant));
   }
 }
 

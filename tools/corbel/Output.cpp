@@ -74,7 +74,9 @@ std::string formatNodes(std::span<const std::string> nodes) {
 
 std::string formatDevice(const runtime::Model &model, unsigned threads) {
   bool usesThreads = model.device->kind() == runtime::DeviceKind::NativeCPU;
-  return concat(model.deviceInfo.name, " (", printable(model.variant->target), " variant, ",
+  std::string_view format = model.program->format();
+  return concat(model.deviceInfo.name, " (", printable(model.variant->target), " variant",
+                format.empty() ? "" : " as ", format, ", ",
                 usesThreads ? formatCount(threads, "thread", "threads")
                             : printable(model.deviceInfo.description),
                 ")");

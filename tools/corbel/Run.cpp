@@ -23,7 +23,7 @@ void run(const Options &options) {
   auto model = std::make_shared<runtime::Model>(options.artifact, options.device,
                                                 /*checkWeights=*/true);
   Inputs inputs = readInputs(model->signature, options.inputs);
-  runtime::Session session(model, options.threads, /*profile=*/false);
+  runtime::Session session(model, {options.threads});
   setInputs(session, inputs);
   session.run();
 

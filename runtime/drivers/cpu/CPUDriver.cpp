@@ -7,9 +7,9 @@
 #include "runtime/platform/Resources.h"
 #include "runtime/platform/SharedObject.h"
 #include "runtime/support/Error.h"
+#include "runtime/support/Stopwatch.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cstring>
 
 namespace corbel::runtime {
@@ -20,40 +20,47 @@ using artifact::VariantT;
 
 class HostAllocation final : public Allocation {
 public:
-  explicit HostAllocation(uint64_t bytes) : mapping(platform::Mapping::allocate(bytes)) {}
+  explicit HostAllocation(uint64_t bytes)
+      : mapping(platform::Mapping::allocate(bytes)), range(mapping.bytes()) {}
+  explicit HostAllocation(std::span<std::byte> borrowed) : range(borrowed) {}
 
-  Address at(uint64_t offset) const override { return {mapping.bytes().data(), offset}; }
-  uint64_t size() const override { return mapping.bytes().size(); }
+  Address at(uint64_t offset) const override { return {range.data(), offset}; }
+  uint64_t size() const override { return range.size(); }
+  void *pointer() const override { return range.data(); }
 
   void write(uint64_t offset, std::span<const std::byte> bytes) override {
-    std::memcpy(&mapping.bytes()[offset], bytes.data(), bytes.size());
+    std::memcpy(&range[offset], bytes.data(), bytes.size());
   }
   void read(uint64_t offset, std::span<std::byte> bytes) const override {
-    std::memcpy(bytes.data(), &mapping.bytes()[offset], bytes.size());
+    std::memcpy(bytes.data(), &range[offset], bytes.size());
   }
 
 private:
   platform::Mapping mapping;
+  std::span<std::byte> range;
 };
 
 class CPUQueue final : public Queue {
 public:
-  CPUQueue(std::span<CorbelKernel *const> kernels, unsigned threads, uint64_t scratchBytes,
-           std::span<double> seconds)
-      : pool(threads, scratchBytes), kernels(kernels), seconds(seconds) {}
+  CPUQueue(std::span<CorbelKernel *const> kernels, uint64_t scratchBytes,
+           const QueueOptions &options)
+      : pool(options.threads ? options.threads : platform::availableCPUs(), scratchBytes),
+        kernels(kernels), options(options) {}
 
   unsigned threadCount() const override { return pool.threadCount(); }
 
   std::optional<Fault> submit(const Work &work) override {
-    using Clock = std::chrono::steady_clock;
     for (const auto &[host, device] : work.uploads)
       std::memcpy(device.onHost(), host.data(), host.size());
     for (const Command &command : work.commands) {
-      Clock::time_point start = seconds.empty() ? Clock::time_point() : Clock::now();
-      if (int32_t code = perform(command))
+      int32_t code = 0;
+      double seconds = 0;
+      timed(options.isTimed() ? &seconds : nullptr, [&] { code = perform(command); });
+      if (code != 0)
         return Fault{command.step, code};
-      if (!seconds.empty())
-        seconds[command.step] += std::chrono::duration<double>(Clock::now() - start).count();
+      options.countStep(command.step, seconds);
+      if (options.timing)
+        ++options.timing->launches;
     }
     for (const auto &[host, device] : work.downloads)
       std::memcpy(host.data(), device.onHost(), host.size());
@@ -81,7 +88,7 @@ private:
 
   ThreadPool pool;
   std::span<CorbelKernel *const> kernels;
-  std::span<double> seconds;
+  QueueOptions options;
   /// The buffers of the current command.
   std::vector<void *> pointers;
 };
@@ -99,9 +106,8 @@ public:
     }
   }
 
-  std::unique_ptr<Queue> createQueue(unsigned threads, std::span<double> seconds) const override {
-    return std::make_unique<CPUQueue>(kernels, threads ? threads : platform::availableCPUs(),
-                                      scratchBytes, seconds);
+  std::unique_ptr<Queue> createQueue(const QueueOptions &options) const override {
+    return std::make_unique<CPUQueue>(kernels, scratchBytes, options);
   }
 
 private:
@@ -156,6 +162,10 @@ public:
 
   std::unique_ptr<Allocation> allocate(uint64_t bytes) const override {
     return std::make_unique<HostAllocation>(bytes);
+  }
+
+  std::unique_ptr<Allocation> wrap(void *pointer, uint64_t bytes) const override {
+    return std::make_unique<HostAllocation>(std::span(static_cast<std::byte *>(pointer), bytes));
   }
 
 private:

@@ -37,8 +37,7 @@ public:
     }
   }
 
-  std::unique_ptr<runtime::Queue> createQueue(unsigned threads,
-                                              std::span<double> seconds) const override;
+  std::unique_ptr<runtime::Queue> createQueue(const runtime::QueueOptions &options) const override;
 
   const artifact::PlanT &plan;
   Module module;
@@ -143,8 +142,9 @@ private:
   platform::Mapping scratch;
 };
 
-std::unique_ptr<runtime::Queue> NPUProgram::createQueue(unsigned, std::span<double> seconds) const {
-  return std::make_unique<NPUQueue>(*this, seconds);
+std::unique_ptr<runtime::Queue>
+NPUProgram::createQueue(const runtime::QueueOptions &options) const {
+  return std::make_unique<NPUQueue>(*this, options.stepSeconds);
 }
 
 class NPUDevice final : public runtime::Device {

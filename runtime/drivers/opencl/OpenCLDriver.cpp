@@ -6,8 +6,6 @@
 #include "runtime/support/Error.h"
 
 #include <algorithm>
-#include <charconv>
-#include <cstdlib>
 #include <map>
 #include <mutex>
 
@@ -16,19 +14,6 @@ namespace {
 
 using artifact::ArtifactFile;
 using artifact::VariantT;
-
-uint64_t requestedAllocationLimit() {
-  constexpr const char *variable = "CORBEL_OPENCL_ALLOCATION_LIMIT";
-  const char *value = std::getenv(variable);
-  if (!value || !*value)
-    return UINT64_MAX;
-  std::string_view text = value;
-  uint64_t bytes = 0;
-  auto [end, error] = std::from_chars(text.begin(), text.end(), bytes);
-  if (error != std::errc() || end != text.end())
-    throw Error(CORBEL_ERROR_ARGUMENT, variable, " is ", quote(text), ", not a number of bytes");
-  return bytes;
-}
 
 class OpenCLDevice final : public Device {
 public:
@@ -58,8 +43,9 @@ public:
 
   DeviceLimits limits() const override {
     return {.sharesHostMemory = false,
-            .blockBytes = std::min<uint64_t>(property<cl_ulong>(CL_DEVICE_MAX_MEM_ALLOC_SIZE),
-                                             requestedAllocationLimit()),
+            .blockBytes = std::min<uint64_t>(
+                {property<cl_ulong>(CL_DEVICE_MAX_MEM_ALLOC_SIZE), requestedAllocationLimit(),
+                 requestedAllocationLimit("CORBEL_OPENCL_ALLOCATION_LIMIT")}),
             .maxIndex = INT32_MAX};
   }
 
@@ -82,6 +68,13 @@ public:
     if (missing.empty())
       return std::nullopt;
     return concat("needs extensions that this device lacks (", join(missing, printable), ")");
+  }
+
+  /// Any OpenCL variant runs wherever the model can run at all.
+  std::string remedy(const ArtifactFile &file) const override {
+    bool hasVariant = std::ranges::any_of(
+        file.table().variants, [](const auto &variant) { return variant->driver == "opencl"; });
+    return hasVariant ? "use another of `corbel devices`" : Device::remedy(file);
   }
 
   int64_t rank(const VariantT &variant) const override { return variant.target == info().target; }

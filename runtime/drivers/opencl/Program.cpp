@@ -38,10 +38,10 @@ Kernels createKernels(cl_program program, const VariantT &variant) {
 class OpenCLQueue final : public Queue {
 public:
   OpenCLQueue(Context &context, cl_program program, const VariantT &variant,
-              std::span<double> seconds)
-      : variant(variant), queue(context.createQueue(/*profile=*/!seconds.empty())),
+              const QueueOptions &options)
+      : variant(variant), queue(context.createQueue(/*profile=*/options.isTimed())),
         kernels(createKernels(program, variant)), faults(variant.plans.front()->steps.size() + 1),
-        faultWords(context.allocate(std::span(faults).size_bytes())), seconds(seconds) {}
+        faultWords(context.allocate(std::span(faults).size_bytes())), options(options) {}
 
   unsigned threadCount() const override { return 1; }
 
@@ -53,14 +53,14 @@ public:
     for (const Transfer &transfer : work.uploads)
       upload(transfer);
     for (const Command &command : work.commands) {
-      cl_event event = nullptr;
-      cl_event *wanted = seconds.empty() ? nullptr : &event;
-      if (command.kind == Command::Kind::Launch)
-        launch(command, wanted);
-      else
-        copy(command.buffers[0], command.buffers[1], command.count, wanted);
-      if (event)
-        events.emplace_back(command.step, event);
+      timed(command.step, [&](cl_event *event) {
+        if (command.kind == Command::Kind::Launch)
+          launch(command, event);
+        else
+          copy(command.buffers[0], command.buffers[1], command.count, event);
+      });
+      if (options.timing)
+        ++options.timing->launches;
       if (++pendingCommands == maxPendingCommands)
         finish();
     }
@@ -94,6 +94,14 @@ private:
     return {std::as_writable_bytes(std::span(faults)), faultWords->at(0)};
   }
 
+  /// `enqueue` takes a place for its event, or null. A transfer has no step.
+  template <typename Enqueue> void timed(std::optional<uint32_t> step, Enqueue enqueue) {
+    cl_event event = nullptr;
+    enqueue(options.isTimed() ? &event : nullptr);
+    if (event)
+      events.emplace_back(step, event);
+  }
+
   void finish() {
     pendingCommands = 0;
     check(library().clFinish(queue.get()), "run the model");
@@ -101,8 +109,12 @@ private:
       auto nanoseconds = [&](cl_profiling_info key) {
         return query<cl_long>(library().clGetEventProfilingInfo, event.get(), key);
       };
-      seconds[step] += 1e-9 * static_cast<double>(nanoseconds(CL_PROFILING_COMMAND_END) -
+      double seconds = 1e-9 * static_cast<double>(nanoseconds(CL_PROFILING_COMMAND_END) -
                                                   nanoseconds(CL_PROFILING_COMMAND_START));
+      if (step)
+        options.countStep(*step, seconds);
+      else
+        options.countCopy(seconds);
     }
     events.clear();
   }
@@ -144,16 +156,20 @@ private:
 
   void upload(const Transfer &transfer) {
     const auto &[host, device] = transfer;
-    check(library().clEnqueueWriteBuffer(queue.get(), memoryOf(device), CL_FALSE, device.offset,
-                                         host.size(), host.data(), 0, nullptr, nullptr),
-          "copy to the device");
+    timed(std::nullopt, [&](cl_event *event) {
+      check(library().clEnqueueWriteBuffer(queue.get(), memoryOf(device), CL_FALSE, device.offset,
+                                           host.size(), host.data(), 0, nullptr, event),
+            "copy to the device");
+    });
   }
 
   void download(const Transfer &transfer) {
     const auto &[host, device] = transfer;
-    check(library().clEnqueueReadBuffer(queue.get(), memoryOf(device), CL_FALSE, device.offset,
-                                        host.size(), host.data(), 0, nullptr, nullptr),
-          "copy from the device");
+    timed(std::nullopt, [&](cl_event *event) {
+      check(library().clEnqueueReadBuffer(queue.get(), memoryOf(device), CL_FALSE, device.offset,
+                                          host.size(), host.data(), 0, nullptr, event),
+            "copy from the device");
+    });
   }
 
   const VariantT &variant;
@@ -168,9 +184,9 @@ private:
   bool areFaultWordsClear = false, mayHaveFaulted = false;
   size_t pendingCommands = 0;
 
-  /// Both are empty unless profiling. The events are those of the pending commands, by step.
-  std::span<double> seconds;
-  std::vector<std::pair<uint32_t, Owned<cl_event>>> events;
+  QueueOptions options;
+  /// When timing, those of the pending commands and transfers.
+  std::vector<std::pair<std::optional<uint32_t>, Owned<cl_event>>> events;
 };
 
 class OpenCLProgram final : public Program {
@@ -188,8 +204,8 @@ public:
         checkArguments(kernels[launch->kernel].get(), *launch);
   }
 
-  std::unique_ptr<Queue> createQueue(unsigned threads, std::span<double> seconds) const override {
-    return std::make_unique<OpenCLQueue>(context, program.get(), variant, seconds);
+  std::unique_ptr<Queue> createQueue(const QueueOptions &options) const override {
+    return std::make_unique<OpenCLQueue>(context, program.get(), variant, options);
   }
 
 private:
