@@ -2,6 +2,7 @@
 
 #include "compiler/layout/Product.h"
 
+#include "dialects/graph/Precision.h"
 #include "dialects/graph/Views.h"
 
 using namespace mlir;
@@ -20,7 +21,8 @@ std::optional<Expr> innerStride(Value tensor) {
 
 Type formatOf(Operation *anchor, Value operand) {
   Type element = elementTypeOf(operand);
-  bool rounds = element.isF32() && anchor->getParentOfType<ModuleOp>()->hasAttr("graph.tf32");
+  bool rounds = element.isF32() && !anchor->hasAttr(exactAttribute) &&
+                anchor->getParentOfType<ModuleOp>()->hasAttr(tf32Attribute);
   return rounds ? FloatTF32Type::get(anchor->getContext()) : element;
 }
 

@@ -4,6 +4,7 @@
 #include "compiler/Target.h"
 #include "compiler/constants/Weights.h"
 #include "compiler/layout/Product.h"
+#include "compiler/simplify/Access.h"
 #include "dialects/graph/Views.h"
 
 using namespace mlir;
@@ -25,7 +26,9 @@ Value split(const Product &product, int64_t splits) {
   Value lhs = reshape(b, location, product.lhs(b), {product.batch, product.rows, splits, slice});
   Value rhs = reshape(b, location, product.rhs(b), {product.batch, splits, slice, product.columns});
   Value parts = MatMulOp::create(b, location, transpose(b, location, lhs, {0, 2, 1, 3}), rhs);
-  parts.setType(typeOf(parts).with(elementTypeOf(product.op->getResult(0))));
+  // The parts of a narrow float must not be rounded before they are summed.
+  Type element = elementTypeOf(product.op->getResult(0));
+  parts.setType(typeOf(parts).with(isa<FloatType>(element) ? computedType(element) : element));
 
   // Summed in the shape of the original result, so that its epilogue fuses with the sum.
   Shape shape{splits};
@@ -33,8 +36,9 @@ Value split(const Product &product, int64_t splits) {
   Index index = identityMap(shape),
         position = product.positionInResult(IndexRef(index).drop_front());
   position.insert(position.begin() + 1, index.front());
-  return ReduceOp::create(b, location, Combiner::Sum, view(b, location, parts, shape, position),
-                          {0});
+  Value sum =
+      ReduceOp::create(b, location, Combiner::Sum, view(b, location, parts, shape, position), {0});
+  return simplify::castTo(b, location, sum, element);
 }
 
 struct SplitProducts : impl::SplitProductsBase<SplitProducts> {
@@ -48,9 +52,7 @@ struct SplitProducts : impl::SplitProductsBase<SplitProducts> {
     Weights weights(body);
     for (Operation &op : body) {
       std::optional<Product> product = Product::match(&op);
-      // The parts of a narrow float would be rounded before they are summed.
-      if (!product || product->chosenMatrices() || weights.contains(op.getResult(0)) ||
-          bytesPerElement(elementTypeOf(op.getResult(0))) < 4)
+      if (!product || product->chosenMatrices() || weights.contains(op.getResult(0)))
         continue;
       if (int64_t splits = target->schedule(product->workload()).depthSplits; splits > 1)
         op.getResult(0).replaceAllUsesWith(split(*product, splits));
