@@ -29,6 +29,7 @@ public:
 
   unsigned threadCount() const { return queue->threadCount(); }
 
+  Queue &deviceQueue() { return *queue; }
   void setStream(void *stream) { queue->setStream(stream); }
 
   /// The inputs are bound and the outputs laid out. Nothing is in flight when it throws, nor when

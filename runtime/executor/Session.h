@@ -25,6 +25,7 @@ public:
   void run() { start(/*waits=*/true); }
   void enqueue() { start(/*waits=*/false); }
   void wait() { interpreter.wait(); }
+  Queue &queue() { return interpreter.deviceQueue(); }
   void setStream(void *stream) { interpreter.setStream(stream); }
 
   size_t profileCount() const { return outputValues.isFinished() ? interpreter.profileCount() : 0; }

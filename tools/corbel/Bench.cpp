@@ -4,6 +4,7 @@
 #include "tools/corbel/Commands.h"
 #include "tools/corbel/Inputs.h"
 #include "tools/corbel/Output.h"
+#include "tools/corbel/Simulation.h"
 
 #include <algorithm>
 #include <cmath>
@@ -80,7 +81,28 @@ struct Results {
   std::optional<Parts> parts;
   double runsPerSecond = 0;
   std::vector<LaunchProfile> launches;
+  std::optional<Simulation> simulation;
 };
+
+LaunchProfile profileOf(const corbel_profile_entry &entry, double milliseconds) {
+  return {entry,
+          {entry.nodes, entry.nodes + entry.node_count},
+          {milliseconds, static_cast<double>(entry.flops), static_cast<double>(entry.bytes)}};
+}
+
+Results simulate(const SharedModel &model, const Inputs &inputs, const Options &options) {
+  Session session(model, {.profile = true});
+  setInputs(session, inputs);
+  Simulation simulation(*model, session, options);
+  if (options.timeline)
+    simulation.writeTimeline(*options.timeline);
+  Results results = {session.threadCount(), {simulation.seconds()}};
+  for (size_t step = 0; options.profile && step < session.profileCount(); ++step)
+    results.launches.push_back(
+        profileOf(session.profile(step), session.profile(step).seconds * 1e3));
+  results.simulation = std::move(simulation);
+  return results;
+}
 
 Results measure(const SharedModel &model, const Inputs &inputs, const Options &options) {
   Session session(model, {options.threads});
@@ -166,13 +188,9 @@ std::vector<LaunchProfile> profile(const SharedModel &model, const Inputs &input
   });
 
   std::vector<LaunchProfile> launches;
-  for (size_t step = 0; step < seconds.size(); ++step) {
-    corbel_profile_entry entry = session.profile(step);
-    launches.push_back({entry,
-                        {entry.nodes, entry.nodes + entry.node_count},
-                        {percentile(seconds[step], 0.5), static_cast<double>(entry.flops),
-                         static_cast<double>(entry.bytes)}});
-  }
+  launches.reserve(seconds.size());
+  for (size_t step = 0; step < seconds.size(); ++step)
+    launches.push_back(profileOf(session.profile(step), percentile(seconds[step], 0.5)));
   return launches;
 }
 
@@ -223,6 +241,8 @@ void printText(const runtime::Model &model, const Inputs &inputs, const Results 
               << formatValue(port, inputs[index] ? viewOf(*inputs[index]) : std::nullopt)
               << (options.inputs.empty() ? ", generated\n" : "\n");
   }
+  if (results.simulation)
+    return results.simulation->print();
   if (isEmulated(model))
     std::cout
         << "the device is emulated: these are the emulator's times, and say nothing of a GPU\n";
@@ -249,6 +269,7 @@ Json toJson(const runtime::Model &model, const Inputs &inputs, const Results &re
   Json json = {{"device", model.deviceInfo.name},
                {"description", model.deviceInfo.description},
                {"emulated", isEmulated(model)},
+               {"simulated", results.simulation.has_value()},
                {"target", model.variant->target},
                {"threads", results.threads},
                {"inputs", Json::array()},
@@ -279,6 +300,8 @@ Json toJson(const runtime::Model &model, const Inputs &inputs, const Results &re
                                        : port.isSequence() ? dims
                                                            : dims.front()}});
   }
+  if (results.simulation)
+    json["simulation"] = results.simulation->toJson();
   if (options.profile)
     json["profile"] = Json::array();
   for (const auto &[entry, nodes, cost] : results.launches)
@@ -299,12 +322,17 @@ Json toJson(const runtime::Model &model, const Inputs &inputs, const Results &re
 void bench(const Options &options) {
   auto model = std::make_shared<runtime::Model>(options.artifact, options.device,
                                                 /*checkWeights=*/true);
+  bool isSimulated = model->device->kind() == runtime::DeviceKind::Simulated;
+  if (!isSimulated && (options.timingOnly || options.timeline))
+    throw runtime::Error(
+        CORBEL_ERROR_ARGUMENT, "--timing-only and --timeline are for npu-sim, and this runs on ",
+        model->deviceInfo.name, "; compile with --target npu, and give --device npu-sim");
   bool isGenerated = options.inputs.empty();
   Inputs inputs = isGenerated ? generateInputs(model->signature, options.dims)
                               : readInputs(model->signature, options.inputs);
   Results results;
   try {
-    results = measure(model, inputs, options);
+    results = isSimulated ? simulate(model, inputs, options) : measure(model, inputs, options);
   } catch (const runtime::Error &error) {
     if (!isGenerated || (error.status != CORBEL_ERROR_TENSOR && error.status != CORBEL_ERROR_FAULT))
       throw;
@@ -315,7 +343,7 @@ void bench(const Options &options) {
     results.parts = measureParts(model, inputs);
     results.runsPerSecond = measureThroughput(model, inputs);
   }
-  if (options.profile)
+  if (options.profile && !isSimulated)
     results.launches = profile(model, inputs, options);
 
   if (options.json)

@@ -19,6 +19,8 @@ add_executable(corbel
   Inspect.cpp
   Main.cpp
   Output.cpp
-  Run.cpp)
-target_link_libraries(corbel PRIVATE CorbelTensorFiles CLI11::CLI11 nlohmann_json::nlohmann_json)
+  Run.cpp
+  Simulation.cpp)
+target_link_libraries(corbel PRIVATE
+  CorbelNPUFile CorbelTensorFiles CLI11::CLI11 nlohmann_json::nlohmann_json)
 install(TARGETS corbel)

@@ -18,8 +18,11 @@ struct Options {
   std::string outputDirectory;
   std::optional<std::string> extractDirectory;
   std::optional<std::string> device;
+  std::optional<std::string> timeline;
+  std::optional<std::string> machine;
   unsigned threads = 0;
   bool profile = false;
+  bool timingOnly = false;
   bool json = false;
 };
 

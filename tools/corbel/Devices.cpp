@@ -1,5 +1,6 @@
 // `corbel devices`: what this machine can run on, and what to compile for.
 
+#include "runtime/drivers/npu/MachineFile.h"
 #include "runtime/support/Text.h"
 #include "tools/corbel/Commands.h"
 #include "tools/corbel/Output.h"
@@ -24,6 +25,10 @@ static std::string describe(const char *driver, const runtime::Discovery &found)
 }
 
 void listDevices(const Options &options) {
+  if (options.machine) {
+    std::cout << printMachine(npu::loadMachine(*options.machine));
+    return;
+  }
   Json list = Json::array();
   Table table("<<<>><");
   table.add({"device", "driver", "--target", "units", "memory", "description"});

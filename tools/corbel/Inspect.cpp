@@ -1,6 +1,9 @@
 // `corbel inspect`: what an artifact holds. It loads no code, so it works for any target.
 
 #include "runtime/artifact/Steps.h"
+#include "runtime/drivers/npu/MachineFile.h"
+#include "runtime/drivers/npu/Module.h"
+#include "runtime/drivers/npu/NPUDriver.h"
 #include "runtime/executor/Shapes.h"
 #include "runtime/platform/AtomicFile.h"
 #include "runtime/support/Text.h"
@@ -90,7 +93,12 @@ size_t countSteps(const VariantT &variant, artifact::Action action) {
                                [&](const auto &step) { return step->action.type == action; });
 }
 
-/// A step that the host takes, whatever the device.
+/// Empty unless the variant is for an NPU.
+npu::Module npuModuleOf(const ArtifactFile &file, const VariantT &variant) {
+  return variant.driver == npu::driverName ? npu::moduleOf(file, variant) : npu::Module();
+}
+
+/// A step that the host takes: whatever the device, or because an NPU cannot.
 struct HostStep {
   std::string kind, description;
 };
@@ -109,10 +117,13 @@ HostStep describeJump(const artifact::PlanT &plan, size_t index,
   return {before && before->target <= index ? "loop" : isCertain ? "else" : "if", text};
 }
 
-std::optional<HostStep> describeHostStep(const VariantT &variant, size_t index,
-                                         const artifact::EntryPointT &entry) {
+std::optional<HostStep> describeHostStep(const VariantT &variant, const npu::Module &module,
+                                         size_t index, const artifact::EntryPointT &entry) {
   const artifact::StepT &step = *variant.plans.front()->steps[index];
-  if (step.action.AsLaunch() || step.action.AsCopy())
+  const LaunchT *launch = step.action.AsLaunch();
+  if (launch && launch->kernel < module.kernels.size() && module.kernels[launch->kernel].runsOnHost)
+    return HostStep{kindOf(step, variant), printable(variant.kernels[launch->kernel]->symbol)};
+  if (launch || step.action.AsCopy())
     return std::nullopt;
   if (step.action.AsJump())
     return describeJump(*variant.plans.front(), index, entry);
@@ -144,14 +155,20 @@ void printVariant(const ArtifactFile &file, const VariantT &variant, const Signa
   if (!variant.features.empty())
     std::cout << "  needs " << runtime::join(variant.features, printable) << "\n";
 
+  npu::Module module = npuModuleOf(file, variant);
+  if (!module.machine.empty()) {
+    npu::Machine machine = npu::decodeMachine(module.machine);
+    std::cout << "  machine " << printable(machine.name) << ": " << summarize(machine) << "\n";
+  }
+
   Table table("><<<<");
   table.add({"step", "kind", "kernel", "work items", "nodes"});
   const auto &steps = variant.plans.front()->steps;
   for (size_t index = 0; index < steps.size(); ++index) {
     std::string number = std::to_string(index);
-    if (std::optional<HostStep> host = describeHostStep(variant, index, signature.entry)) {
+    if (std::optional<HostStep> host = describeHostStep(variant, module, index, signature.entry)) {
       std::span nodes = nodesOf(*steps[index]);
-      table.add({number, host->kind, "(on the host)", "",
+      table.add({number, printable(host->kind), "(on the host)", "",
                  host->description + (nodes.empty() ? "" : ": " + formatNodes(nodes))});
     } else if (const LaunchT *launch = steps[index]->action.AsLaunch()) {
       const artifact::KernelT &kernel = *variant.kernels[launch->kernel];
@@ -204,10 +221,11 @@ Json toJson(const ArtifactFile &file, const VariantT &variant, const Signature &
                        {"kind", kernel->kind},
                        {"scratch_bytes", kernel->scratchBytes},
                        {"workgroup_size", kernel->workgroupSize}});
+  npu::Module module = npuModuleOf(file, variant);
   Json launches = Json::array(), hostSteps = Json::array();
   const auto &steps = variant.plans.front()->steps;
   for (size_t index = 0; index < steps.size(); ++index)
-    if (std::optional<HostStep> host = describeHostStep(variant, index, signature.entry))
+    if (std::optional<HostStep> host = describeHostStep(variant, module, index, signature.entry))
       hostSteps.push_back({{"step", index},
                            {"kind", host->kind},
                            {"description", host->description},
@@ -218,15 +236,17 @@ Json toJson(const ArtifactFile &file, const VariantT &variant, const Signature &
                           {"kernel", variant.kernels[launch->kernel]->symbol},
                           {"work_items", formatShapeValue(signature.entry, launch->grid)},
                           {"nodes", launch->nodes}});
-  return {{"target", variant.target},
-          {"driver", variant.driver},
-          {"features", variant.features},
-          {"code_bytes", file.code(variant).size()},
-          {"binary_bytes", file.binary(variant).size()},
-          {"kernels", kernels},
-          {"launches", launches},
-          {"host_steps", hostSteps},
-          {"copies", countSteps(variant, artifact::Action::Copy)}};
+  return {
+      {"target", variant.target},
+      {"driver", variant.driver},
+      {"features", variant.features},
+      {"machine", module.machine.empty() ? Json() : Json(npu::decodeMachine(module.machine).name)},
+      {"code_bytes", file.code(variant).size()},
+      {"binary_bytes", file.binary(variant).size()},
+      {"kernels", kernels},
+      {"launches", launches},
+      {"host_steps", hostSteps},
+      {"copies", countSteps(variant, artifact::Action::Copy)}};
 }
 
 Json toJson(const ArtifactFile &file, const Signature &signature) {
@@ -283,6 +303,12 @@ void extract(const ArtifactFile &file, const std::string &directory) {
     write(codeExtension(*variant), file.code(*variant));
     if (variant->binary >= 0)
       write(".cubin", file.binary(*variant));
+    if (npu::Module module = npuModuleOf(file, *variant); !module.machine.empty()) {
+      std::string program = disassemble(module),
+                  machine = printMachine(npu::decodeMachine(module.machine));
+      write(".s", std::as_bytes(std::span(program)));
+      write(".toml", std::as_bytes(std::span(machine)));
+    }
   }
 }
 

@@ -85,6 +85,10 @@ static void addCommands(CLI::App &app, Options &options) {
       ->allow_extra_args(false)
       ->excludes("--input");
   bench.add_flag("--profile", options.profile, "Time each launch too");
+  bench.add_flag("--timing-only", options.timingOnly,
+                 "On npu-sim, count cycles and compute no values");
+  bench.add_option("--timeline", options.timeline, "On npu-sim, write a trace for Perfetto")
+      ->type_name("FILE");
   addJson(bench, options);
 
   CLI::App &inspect = *add("inspect", "Show what an artifact holds", cli::inspect);
@@ -93,7 +97,14 @@ static void addCommands(CLI::App &app, Options &options) {
   inspect.add_option("--extract", options.extractDirectory, "Write each variant's code there")
       ->type_name("DIR");
 
-  addJson(*add("devices", "List the devices of this machine", cli::listDevices), options);
+  CLI::App &devices = *add("devices", "List the devices of this machine", cli::listDevices);
+  addJson(devices, options);
+  devices
+      .add_option(
+          "--machine", options.machine,
+          "Print the description of an NPU instead: atom, xdna, gemmini, or a file to check")
+      ->type_name("M")
+      ->excludes("--json");
 }
 
 static ExitStatus dispatch(int argc, char **argv) {

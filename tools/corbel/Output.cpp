@@ -73,6 +73,9 @@ std::string formatNodes(std::span<const std::string> nodes) {
 }
 
 std::string formatDevice(const runtime::Model &model, unsigned threads) {
+  if (model.device->kind() == runtime::DeviceKind::Simulated)
+    return concat(model.deviceInfo.name, " (", printable(model.variant->target),
+                  " variant, simulated)");
   bool usesThreads = model.device->kind() == runtime::DeviceKind::NativeCPU;
   std::string_view format = model.program->format();
   return concat(model.deviceInfo.name, " (", printable(model.variant->target), " variant",

@@ -22,6 +22,7 @@ add_library(CorbelNPUSimulator OBJECT
   simulator/DMA.cpp
   simulator/Diagnosis.cpp
   simulator/Engines.cpp
+  simulator/Links.cpp
   simulator/Races.cpp
   simulator/Scratchpad.cpp
   simulator/Sequencer.cpp

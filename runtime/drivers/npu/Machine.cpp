@@ -18,7 +18,7 @@ const char *nameOf(ArrayType type) {
   return std::array{"fp32", "fp16", "bf16", "int8"}[static_cast<size_t>(type)];
 }
 
-/// docs/npu-simulator.md says which of these figures are public, and which are assumed.
+/// docs/npu.md says which of these figures are public, and which are assumed.
 std::span<const Machine> presets() {
   static const std::array all = {
       Machine{.name = "atom",

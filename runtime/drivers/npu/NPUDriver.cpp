@@ -70,8 +70,8 @@ private:
 
 class NPUQueue final : public SimulatedQueue {
 public:
-  NPUQueue(const NPUProgram &program, std::span<double> seconds)
-      : program(program), seconds(seconds), chip(program.machine),
+  NPUQueue(const NPUProgram &program, const runtime::QueueOptions &options)
+      : program(program), options(options), chip(program.machine),
         scratch(platform::Mapping::allocate(program.scratchBytes)) {
     record.steps.resize(program.plan.steps.size());
   }
@@ -104,8 +104,7 @@ private:
         code = runOnHost(job);
       if (code != 0)
         return Fault{job.step, code};
-      if (!seconds.empty())
-        seconds[job.step] += (record.cycles - start) / program.machine.clockHertz;
+      options.countStep(job.step, (record.cycles - start) / program.machine.clockHertz);
       if (record.countsUsedBytes)
         countUsedBytes(job);
     }
@@ -136,7 +135,7 @@ private:
   }
 
   const NPUProgram &program;
-  std::span<double> seconds;
+  runtime::QueueOptions options;
   Chip chip;
   Recording record;
   platform::Mapping scratch;
@@ -144,7 +143,7 @@ private:
 
 std::unique_ptr<runtime::Queue>
 NPUProgram::createQueue(const runtime::QueueOptions &options) const {
-  return std::make_unique<NPUQueue>(*this, options.stepSeconds);
+  return std::make_unique<NPUQueue>(*this, options);
 }
 
 class NPUDevice final : public runtime::Device {

@@ -1,5 +1,6 @@
 // Simulated cycles, against counts worked out from the machine's figures.
 
+#include "runtime/drivers/npu/simulator/Links.h"
 #include "test/runtime/npu/Programs.h"
 
 namespace corbel::npu {
@@ -136,6 +137,29 @@ TEST_F(Timing, WeightsAreStagedDuringEarlierLaunches) {
     EXPECT_NEAR(recording.cycles, stalls * staging + 3 * launch, 3 * start);
     EXPECT_DOUBLE_EQ(recording.steps[0].stalled, stalls * staging);
   }
+}
+
+TEST_F(Timing, ChipsShareTheirLinks) {
+  using testing::DoubleNear;
+  using testing::Each;
+  constexpr Cycles latency = 2000;
+  std::vector<Cycles> together(4);
+  EXPECT_THAT(exchange(machine, together, 3200), Each(DoubleNear(300 + latency, 1e-6)));
+  EXPECT_THAT(allReduce(machine, together, 3200), Each(DoubleNear(300 + latency, 1e-6)));
+  EXPECT_THAT(allReduce(machine, together, 1280000), Each(DoubleNear(2 * (30000 + latency), 1e-6)));
+  EXPECT_THAT(exchange(machine, std::vector<Cycles>{9000, 0}, 3200),
+              testing::ElementsAre(9000, DoubleNear(9100 + latency, 1e-6)));
+}
+
+TEST_F(Timing, AChipStagesWeightsWhileItWaitsForOthers) {
+  Kernel kernel;
+  Job job = {.kernel = &kernel, .stagedBytes = mib};
+  recording.steps.resize(1);
+  Chip chip(machine);
+  chip.begin({&job, 1}, mib, recording);
+  chip.waitUntil(5000);
+  chip.runNext();
+  EXPECT_EQ(recording.cycles, 5000);
 }
 
 } // namespace

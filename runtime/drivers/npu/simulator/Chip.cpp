@@ -59,6 +59,12 @@ uint32_t Chip::runNext() {
   return fault;
 }
 
+void Chip::waitUntil(Cycles cycles) {
+  stage();
+  passUntil(cycles - origin);
+  recording->cycles = origin + now;
+}
+
 /// Starts to move the weights of the first job that lacks them, if there is room.
 void Chip::stage() {
   while (!stagingSince && arrivals.size() < jobs.size()) {

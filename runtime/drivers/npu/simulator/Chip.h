@@ -43,6 +43,9 @@ public:
   /// host takes no time. Throws a runtime::Error if the program overflows, races or deadlocks.
   uint32_t runNext();
 
+  /// Idles between jobs until the recording has these cycles, as for another chip. Staging goes on.
+  void waitUntil(Cycles cycles);
+
   /// For each buffer of the latest job, the bytes that it read or wrote.
   std::span<const int64_t> usedBytes() const { return used; }
 

@@ -71,7 +71,10 @@ bool Chip::take(Agent agent) {
   } else {
     auto [start, end, done] = operate(agent, task);
     // The array takes the next weights while rows still enter it.
-    queue.free = engineOf(agent) == Engine::Array ? start : end;
+    bool isArray = engineOf(agent) == Engine::Array;
+    queue.free = isArray ? start : end;
+    if (isArray)
+      stepRecord().arrayCycles += std::max(0.0, done - std::max(start, queue.done));
     queue.done = std::max(queue.done, done);
     leave(queue, start);
   }

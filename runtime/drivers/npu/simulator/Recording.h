@@ -16,6 +16,8 @@ struct StepRecord {
   Cycles cycles = 0, stalled = 0;
   /// By Engine: the cycles in which it takes in work. For the array, loading weights is not that.
   std::array<Cycles, engineCount> busy = {};
+  /// In which an array loads weights, takes in rows or drains.
+  Cycles arrayCycles = 0;
   /// By ArrayType, with any padding that the program multiplies.
   std::array<int64_t, 4> multiplyAdds = {};
   /// Its staged weights count, whenever they move.
