@@ -90,6 +90,9 @@ struct TilingStyle {
   /// Whether loads go through caches. Operands are then laid out for streaming: padding is stored,
   /// weights are prefetched, and what a dot reads many times is first copied to scratch.
   bool hasCaches = false;
+  /// Whether DMA moves tiles. It masks for nothing, but is slow unless addresses are linear and
+  /// runs are long.
+  bool hasDMA = false;
 
   bool peelsEdges() const { return edgeBytes != 0; }
 };

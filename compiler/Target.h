@@ -4,6 +4,7 @@
 
 #include "compiler/Schedule.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/Support/Error.h"
@@ -45,6 +46,8 @@ public:
   virtual TilingStyle style() const = 0;
   /// The cost model. The same workload must always get the same schedule.
   virtual Schedule schedule(const Workload &workload) const = 0;
+  /// Tiles a fused function in place. A target overrides this to add a tiling, or to try several.
+  virtual void tile(mlir::func::FuncOp function, bool plain) const;
 
   /// Consumes a module of tiled kernels. `kernelDone` may be called from any thread.
   virtual llvm::Expected<Code> generate(mlir::ModuleOp kernels, CodeForm form,

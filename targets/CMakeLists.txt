@@ -1,7 +1,8 @@
 add_subdirectory(cpu)
 add_subdirectory(gpu)
 add_subdirectory(llvm)
+add_subdirectory(npu)
 add_subdirectory(nvidia)
 add_subdirectory(opencl)
 
-corbel_library(CorbelTargets Targets.cpp LINK CorbelCPU CorbelNVIDIA CorbelOpenCLTarget)
+corbel_library(CorbelTargets Targets.cpp LINK CorbelCPU CorbelNPUTarget CorbelNVIDIA CorbelOpenCLTarget)

@@ -5,6 +5,7 @@
 #include "targets/cpu/CPUTarget.h"
 #include "targets/gpu/Passes.h"
 #include "targets/llvm/Passes.h"
+#include "targets/npu/NPUTarget.h"
 #include "targets/nvidia/NVIDIATarget.h"
 #include "targets/opencl/OpenCLTarget.h"
 
@@ -14,4 +15,5 @@ void corbel::registerAllTargets() {
   gpu::registerGPUPasses();
   opencl::registerTarget();
   nvidia::registerTarget();
+  npu::registerTarget();
 }

@@ -132,7 +132,8 @@ struct PackOperands : impl::PackOperandsBase<PackOperands> {
       padDepth(b, *product, group);
       int64_t width = panelWidth(*target, *product);
       Value lhs = op.getOperand(0), rhs = op.getOperand(1);
-      if (!weights.contains(lhs) && (group > 1 ? innerStride(lhs) != 1 : !innerStride(lhs)))
+      bool needsRuns = group > 1 || (target->style().hasDMA && isa<ConvOp>(op));
+      if (!weights.contains(lhs) && (needsRuns ? innerStride(lhs) != 1 : !innerStride(lhs)))
         op.setOperand(0, pack(b, lhs));
       if (weights.isDecoded(simplify::Access(rhs).tensor))
         op.setOperand(1, packDecodedPanels(b, *product, width));

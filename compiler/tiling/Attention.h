@@ -15,8 +15,11 @@ public:
 
   /// An operand's index within this item's head.
   Index at(Expr row, Expr column) const;
-  /// Rows past the last query repeat it, and are never stored.
-  Expr query(const Span &rows) const { return min(firstQuery + rows.position, queries - 1); }
+  /// Rows past the last query repeat it unless they are guarded, and are never stored.
+  Expr query(const Span &rows) const {
+    Expr position = firstQuery + rows.position;
+    return rows.guards.empty() ? min(position, queries - 1) : position;
+  }
 
   /// `y` may be a statistic, which is stretched to the tile.
   mlir::Value apply(graph::MapKind kind, mlir::Value x, mlir::Value y);

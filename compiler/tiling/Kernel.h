@@ -96,6 +96,10 @@ private:
   int64_t floatBytes = 0;
 };
 
+/// Replaces a fused function by its tiled form. `own` is a target's tiling, which may decline.
+void tileFunction(mlir::func::FuncOp function, const Target &target, bool plain,
+                  llvm::function_ref<bool(Kernel &)> own = {});
+
 /// Each tile of the result is computed on its own. Any anchor must have a plain form.
 void tilePointwise(Kernel &kernel, bool plain);
 /// A result of fewer than 8 bits an element.

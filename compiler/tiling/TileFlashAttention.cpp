@@ -23,7 +23,9 @@ void tileAttentionInRegisters(Attention &a) {
   Type element = a.kernel.element;
   a.beginItem(s.rows);
 
-  Span rows(rowAxis, 0, s.rows), columns(columnAxis, 0, s.heldWidth.value_or(0), a.width);
+  Span own(rowAxis, 0, s.rows, a.queries - a.firstQuery);
+  Span rows = a.kernel.style.hasDMA ? own : Span(rowAxis, 0, s.rows);
+  Span columns(columnAxis, 0, s.heldWidth.value_or(0), a.width);
   Span depthAcross(columnAxis, 0, s.depth, a.depth), depthDown(rowAxis, 0, s.depth, a.depth);
   // Zero where the dot's depth has ended.
   auto operand = [&](Value tensor, IndexRef index, const Site &site, const Span &step) {
@@ -64,7 +66,6 @@ void tileAttentionInRegisters(Attention &a) {
   };
   tile::Values last = b.loop(ceilDiv(a.keys, s.columns), initial, step);
 
-  Span own(rowAxis, 0, s.rows, a.queries - a.firstQuery);
   Attention::Division(a, own, last[1]).finish(last[2], columns);
 }
 

@@ -103,7 +103,23 @@ void emitBody(Kernel &kernel, bool plain) {
     tilePointwise(kernel, plain);
 }
 
-void tileFunction(func::FuncOp function, const Target &target, bool plain) {
+struct TileKernels : impl::TileKernelsBase<TileKernels> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    std::shared_ptr<const Target> target = createTargetFor(getOperation(), targetName);
+    if (!target)
+      return signalPassFailure();
+    for (auto function : getOperation().getOps<func::FuncOp>())
+      if (tile::isKernel(function))
+        target->tile(function, plain);
+  }
+};
+
+} // namespace
+
+void tileFunction(func::FuncOp function, const Target &target, bool plain,
+                  function_ref<bool(Kernel &)> own) {
   OpBuilder b(function);
   Expr flops = 0;
   function.walk([&](Operation *op) { flops += flopsOf(op); });
@@ -117,7 +133,7 @@ void tileFunction(func::FuncOp function, const Target &target, bool plain) {
   Kernel kernel(function, body, target);
   if (typeOf(kernel.core).getNumElements() == 0)
     kernel.b.grid(Expr(0));
-  else
+  else if (!own || !own(kernel))
     emitBody(kernel, plain);
   func::ReturnOp::create(kernel.b);
   source->erase();
@@ -128,18 +144,6 @@ void tileFunction(func::FuncOp function, const Target &target, bool plain) {
   function->setAttr(tile::symbolsAttribute, ExprListAttr::get(b.getContext(), symbolsIn(function)));
 }
 
-struct TileKernels : impl::TileKernelsBase<TileKernels> {
-  using Base::Base;
+void Target::tile(func::FuncOp function, bool plain) const { tileFunction(function, *this, plain); }
 
-  void runOnOperation() override {
-    std::shared_ptr<const Target> target = createTargetFor(getOperation(), targetName);
-    if (!target)
-      return signalPassFailure();
-    for (auto function : getOperation().getOps<func::FuncOp>())
-      if (tile::isKernel(function))
-        tileFunction(function, *target, plain);
-  }
-};
-
-} // namespace
 } // namespace corbel
