@@ -12,8 +12,13 @@
 #include <filesystem>
 #include <map>
 #include <sstream>
-#include <toml++/toml.h>
 #include <utility>
+
+// toml++ 3.3 asserts that a key follows a table's "[", just before it reports that none does. With
+// NDEBUG it assumes so, which is worse.
+#undef NDEBUG
+#define TOML_ASSERT(condition) static_cast<void>(0)
+#include <toml++/toml.h>
 
 namespace corbel::npu {
 namespace {
@@ -251,8 +256,8 @@ std::string printMachine(const Machine &machine) {
   constexpr size_t commentColumn = 26;
   std::ostringstream text;
   text << "# A tile machine, for `corbel compile --target npu:FILE`.\n"
-       << "version = " << Machine::version
-       << "\nname = " << toml::toml_formatter(toml::value(machine.name), toml::format_flags::none)
+       << "version = " << Machine::version << "\nname = "
+       << toml::toml_formatter(toml::value(machine.name), toml::format_flags::allow_unicode_strings)
        << "\n";
   Machine copy = machine;
   std::string_view current;

@@ -50,6 +50,7 @@ TEST(Machine, AsEditorsSaveIt) {
     text += character == '\n' ? "\r\n" : std::string(1, character);
   EXPECT_EQ(parseMachine(text.substr(0, text.size() - 2), "").vector.lanes, 1024);
   EXPECT_EQ(parseMachine(edited("name = \"atom\"", ""), "chips/my.toml").name, "my");
+  EXPECT_EQ(parseMachine(edited("\"atom\"", "\"Čip 芯\" # Größe"), "").name, "Čip 芯");
   EXPECT_FALSE(parseMachine(edited("bf16 = 1", ""), "").array.supports(ArrayType::BF16));
 }
 
@@ -65,6 +66,8 @@ TEST(Machine, MisspeltFields) {
       "my.toml:4: there is no field \"clock\"; the top level has version, name, clock_mhz, chips");
   expectRefusal(edited("lanes", "lane"), "\"vector.lane\"; [vector] has lanes, latency_cycles");
   expectRefusal(edited("bf16", "bfloat16"), "[array.rates] has fp32, fp16, bf16, int8");
+  expectRefusal(edited("[dram]", "[=dram]"), "\"[=dram]\" is not TOML");
+  expectRefusal(edited("lanes", "länes"), "is not TOML");
   expectRefusal(edited("[dram]", "[[dram]]"), "dram is a list, and must be a table");
 }
 
