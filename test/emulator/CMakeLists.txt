@@ -42,8 +42,22 @@ foreach(generation 5 6 7)
   target_compile_definitions(emulated-hip-${generation} PRIVATE ROCM_GENERATION=${generation})
 endforeach()
 
+include(${PROJECT_SOURCE_DIR}/tools/cmake/Python.cmake)
+set(cute ${CMAKE_CURRENT_BINARY_DIR}/cute)
+add_custom_command(
+  OUTPUT ${cute}/installed
+  COMMAND ${CORBEL_PYTHON} -m pip install --quiet --disable-pip-version-check --no-deps --no-compile
+          --upgrade --target ${cute} -r ${CMAKE_CURRENT_SOURCE_DIR}/cute-requirements.txt
+  COMMAND ${CMAKE_COMMAND} -E touch ${cute}/installed
+  DEPENDS cute-requirements.txt
+  COMMENT "Installing CuTe's headers")
+add_custom_target(CuTe DEPENDS ${cute}/installed)
+
 find_package(GTest REQUIRED)
-add_executable(emulator-tests EngineTest.cpp)
+add_executable(emulator-tests EngineTest.cpp LayoutTest.cpp MatrixTest.cpp TrafficTest.cpp)
+add_dependencies(emulator-tests CuTe)
+target_include_directories(emulator-tests SYSTEM PRIVATE
+  ${cute}/cutlass_library/source/include ${cute}/nvidia/cu13/include ${cute}/nvidia/cu13/include/cccl)
 # Optimising GoogleTest's templates takes far longer than running the tests.
 target_compile_options(emulator-tests PRIVATE -O0)
 target_link_libraries(emulator-tests PRIVATE CorbelEmulator GTest::gmock_main)

@@ -7,6 +7,7 @@
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LLVMContext.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/Verifier.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Support/MemoryBufferRef.h"
 #include "llvm/Support/SourceMgr.h"
@@ -24,6 +25,9 @@ struct Parsed {
     module = llvm::parseIR(llvm::MemoryBufferRef(ir, name), error, context);
     if (!module)
       throw Fault("line ", error.getLineNo(), " of the IR: ", error.getMessage().str());
+    std::string complaint;
+    if (llvm::raw_string_ostream out(complaint); llvm::verifyModule(*module, &out))
+      throw Fault("the IR is invalid: ", complaint);
     kernel = module->getFunction(name);
     if (!kernel || kernel->isDeclaration())
       throw Fault("the IR does not define it");
