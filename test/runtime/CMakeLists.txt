@@ -40,11 +40,16 @@ target_compile_definitions(command-tests PRIVATE
 target_link_libraries(command-tests PRIVATE
   CorbelTensorFiles CorbelTestFixtures nlohmann_json::nlohmann_json)
 
-add_executable(opencl-tests OpenCLTest.cpp PlanTest.cpp)
+add_library(CorbelPlanTests OBJECT PlanTest.cpp)
+target_link_libraries(CorbelPlanTests PUBLIC CorbelTestFixtures)
+
+add_executable(opencl-tests OpenCLTest.cpp)
 add_dependencies(opencl-tests corbel)
 target_compile_definitions(opencl-tests PRIVATE
   CORBEL_COMMAND="$<TARGET_FILE:corbel>"
   OPENCL_KERNELS="${CMAKE_CURRENT_SOURCE_DIR}/Kernels.cl")
-target_link_libraries(opencl-tests PRIVATE CorbelTestFixtures nlohmann_json::nlohmann_json)
+target_link_libraries(opencl-tests PRIVATE CorbelPlanTests nlohmann_json::nlohmann_json)
+
+add_subdirectory(gpu)
 
 add_subdirectory(npu)

@@ -1,6 +1,6 @@
 // The OpenCL driver, on PoCL through the public API, and on Oclgrind through the command.
 
-#include "test/runtime/Fixtures.h"
+#include "test/runtime/PlanTest.h"
 
 #include <nlohmann/json.hpp>
 #include <numeric>
@@ -16,6 +16,12 @@ using testing::Not;
 using Dims = std::vector<int64_t>;
 
 constexpr const char *limitVariable = "CORBEL_OPENCL_ALLOCATION_LIMIT";
+
+INSTANTIATE_TEST_SUITE_P(On, Plans,
+                         testing::Values(Setting{"cpu", "cpu", TEST_KERNELS},
+                                         Setting{"opencl", "opencl", OPENCL_KERNELS},
+                                         Setting{"opencl", "opencl", OPENCL_KERNELS, "0"}),
+                         nameOfSetting);
 
 class OpenCLBuilder : public ModelBuilder {
 public:
@@ -145,6 +151,44 @@ TEST_F(OpenCL, ProfilesEachStep) {
   for (size_t step = 0; step < 3; ++step)
     EXPECT_GT(session.profile(step).seconds, 0);
   EXPECT_EQ(session.profile(3).seconds, 0);
+}
+
+TEST_F(OpenCL, TimesAndEnqueuesOnDevicesWithoutStreams) {
+  std::string path = twoVariants();
+  for (const char *device : {"cpu", "opencl"}) {
+    Model model(path, {.device = device});
+    EXPECT_THAT([&] { Session(model).timing(); }, fails(CORBEL_ERROR_ARGUMENT, "_TIMING"));
+    Session session(model, {.flags = CORBEL_SESSION_TIMING | CORBEL_SESSION_PROFILE});
+    EXPECT_THAT([&] { session.setStream(nullptr); }, fails(CORBEL_ERROR_ARGUMENT, "cuda or hip"));
+    std::vector<float> x = {1, 2, 3, 4};
+    session.setInput(0, CORBEL_FLOAT32, Dims{1, 4}, bytesOf(x));
+    for (int run = 0; run < 2; ++run)
+      session.enqueue();
+    EXPECT_THAT(floatsOf(session.output(0)), ElementsAre(3, 8, 15, 24));
+    EXPECT_EQ(session.timing().launches, 3);
+    EXPECT_DOUBLE_EQ(session.timing().kernel_seconds, session.profile(0).seconds +
+                                                          session.profile(1).seconds +
+                                                          session.profile(2).seconds);
+  }
+}
+
+TEST_F(OpenCL, TakesNoPointersWhereTheCPUDoes) {
+  std::string path = twoVariants();
+  alignas(16) std::array<float, 4> y{};
+  EXPECT_EQ(Memory(load(path), 16).pointer(), nullptr);
+  EXPECT_THAT([&] { Memory(load(path), y.data(), 16); },
+              fails(CORBEL_ERROR_ARGUMENT, "no pointers"));
+
+  Model model(path, {.device = "cpu"});
+  Session session(model);
+  Memory wrapped(model, y.data(), 16);
+  session.setOutputMemory(0, wrapped);
+  session.setInput(0, CORBEL_FLOAT32, Dims{1, 4}, bytesOf(y));
+  EXPECT_THAT([&] { session.run(); }, fails(CORBEL_ERROR_TENSOR, "overlap"));
+  std::vector<float> x = {1, 2, 3, 4};
+  session.setInput(0, CORBEL_FLOAT32, Dims{1, 4}, bytesOf(x));
+  session.run();
+  EXPECT_THAT(y, ElementsAre(3, 8, 15, 24));
 }
 
 TEST_F(OpenCL, KeepsTensorsOnAnyDevice) {

@@ -1,57 +1,13 @@
 // Plans with ifs, loops and sizes from data, and ports that are not tensors of numbers, on each
 // driver.
 
-#include "test/runtime/Fixtures.h"
+#include "test/runtime/PlanTest.h"
 
 namespace corbel::test {
 namespace {
 
 using artifact::Role;
 using Dims = std::vector<int64_t>;
-
-struct Setting {
-  const char *device, *allocationLimit;
-};
-
-class Plans : public TestWithFiles, public testing::WithParamInterface<Setting> {
-protected:
-  Plans() {
-    setenv("CORBEL_CACHE_DIR", "", /*replace=*/1);
-    setenv("CORBEL_OPENCL_ALLOCATION_LIMIT", GetParam().allocationLimit, /*replace=*/1);
-    b.variant.target = b.variant.driver = GetParam().device;
-  }
-
-  Session start(uint64_t flags = 0) {
-    return Session(Model(b.finish(), {.device = GetParam().device}),
-                   {.threads = 2, .flags = flags});
-  }
-
-  /// Sets input 0, an int64 scalar, and runs.
-  void run(Session &session, int64_t value) {
-    scalar = {value};
-    session.setInput(0, CORBEL_INT64, {}, bytesOf(scalar));
-    session.run();
-  }
-
-  /// Passes each tensor of a new input on to a new output.
-  void passThrough(ElementType type, Role role, const std::vector<uint32_t> &dims, int64_t size) {
-    uint32_t bytes = b.constant(size);
-    for (uint32_t dim : dims)
-      bytes = b.apply(ShapeOp::Mul, bytes, dim);
-    uint32_t input = b.input("x", type, dims);
-    b.copy(input, b.output("y", type, dims), bytes);
-    b.entry.inputs.back()->role = b.entry.outputs.back()->role = role;
-  }
-
-  ModelBuilder b{pathOf("m"),
-                 GetParam().device == std::string("cpu") ? TEST_KERNELS : OPENCL_KERNELS};
-  uint32_t zero = b.constant(0), one = b.constant(1), four = b.constant(4);
-  std::array<int64_t, 1> scalar{};
-};
-
-INSTANTIATE_TEST_SUITE_P(
-    On, Plans, testing::Values(Setting{"cpu", ""}, Setting{"opencl", ""}, Setting{"opencl", "0"}),
-    [](const auto &info) { return info.param.device + std::string(info.param.allocationLimit); });
 
 TEST_P(Plans, AppendInALoop) {
   b.addCountingLoop();
