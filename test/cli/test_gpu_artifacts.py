@@ -1,0 +1,69 @@
+"""One artifact for several GPUs: what it holds, and what each emulated machine takes from it."""
+
+import json
+
+import numpy as np
+import onnx
+import pytest
+
+from devtools.emulator import Emulator
+from devtools.project import corbel
+from graphs import Input, op, reseed, to_model, weight
+
+
+class Build:
+    """Two dense layers, compiled for `targets`."""
+
+    def __init__(self, folder, targets, *flags):
+        reseed("two layers")
+        first, bias, second = weight(40, 72, fan_in=40), weight(72), weight(72, 24, fan_in=72)
+        graph = op.Relu(Input("batch", 40) @ first + bias) @ second
+        onnx.save(to_model([graph])[0], folder / "model.onnx")
+        x = weight(5, 40)
+        np.save(folder / "x.npy", x)
+        self.expected = np.maximum(x.astype(np.float64) @ first + bias, 0) @ second
+        self.folder, self.artifact = folder, folder / "model.corbel"
+        flags += ("--target", targets, *Emulator(["any"], folder).compile_flags())
+        corbel("compile", folder / "model.onnx", "-o", self.artifact, *flags)
+        self.report = json.loads(corbel("inspect", self.artifact, "--json"))
+
+    def run(self, chip, *flags, **versions):
+        """Checks the result, and returns what the command says."""
+        flags += ("--input", self.folder / "x.npy", "--output-dir", self.folder / "out")
+        launcher = Emulator([chip], self.folder, **versions).launcher()
+        said = corbel("run", self.artifact, *flags, launcher=launcher)
+        result = np.load(self.folder / "out" / "output_0.npy")
+        np.testing.assert_allclose(result, self.expected, rtol=1e-4, atol=5e-5)
+        return said
+
+    def extract(self):
+        corbel("inspect", self.artifact, "--extract", self.folder / "code")
+        return {path.name: path.read_bytes() for path in (self.folder / "code").iterdir()}
+
+
+def test_a_matching_cubin_else_the_ptx(tmp_path):
+    build = Build(tmp_path, "sm_80")
+    if not build.report["variants"][0]["binary_bytes"]:
+        pytest.skip("ptxas is not installed")
+    assert "sm_80 variant as cubin" in build.run("sm_80")
+    assert "sm_80 variant as cubin" in build.run("sm_89")
+    assert "sm_80 variant as PTX" in build.run("sm_90")
+    # This driver is older than any ptxas that knows all the targets, and refuses its cubin.
+    assert "sm_80 variant as PTX" in build.run("sm_80", cuda="11.8")
+    files = build.extract()
+    assert files["variant_0_sm_80.cubin"].startswith(b"\x7fELF")
+    assert b".target sm_80" in files["variant_0_sm_80.ptx"]
+
+
+def test_ptx_alone(tmp_path):
+    build = Build(tmp_path, "sm_86", "--ptxas", "none")
+    assert "sm_86 variant as PTX" in build.run("sm_86")
+    assert list(build.extract()) == ["variant_0_sm_86.ptx"]
+
+
+def test_a_steady_inference_is_one_graph_launch(tmp_path):
+    build = Build(tmp_path, "sm_86", "--ptxas", "none")
+    launcher = Emulator(["sm_86"], tmp_path).launcher()
+    report = json.loads(corbel("bench", build.artifact, "--json", launcher=launcher))
+    assert len(build.report["variants"][0]["launches"]) > 1
+    assert (report["launches"], report["emulated"]) == (1, True)
