@@ -1,3 +1,4 @@
+add_subdirectory(amd)
 add_subdirectory(cpu)
 add_subdirectory(gpu)
 add_subdirectory(llvm)
@@ -5,4 +6,4 @@ add_subdirectory(npu)
 add_subdirectory(nvidia)
 add_subdirectory(opencl)
 
-corbel_library(CorbelTargets Targets.cpp LINK CorbelCPU CorbelNPUTarget CorbelNVIDIA CorbelOpenCLTarget)
+corbel_library(CorbelTargets Targets.cpp LINK CorbelAMD CorbelCPU CorbelNPUTarget CorbelNVIDIA CorbelOpenCLTarget)

@@ -2,6 +2,7 @@
 
 #include "targets/Targets.h"
 
+#include "targets/amd/AMDTarget.h"
 #include "targets/cpu/CPUTarget.h"
 #include "targets/gpu/Passes.h"
 #include "targets/llvm/Passes.h"
@@ -15,5 +16,6 @@ void corbel::registerAllTargets() {
   gpu::registerGPUPasses();
   opencl::registerTarget();
   nvidia::registerTarget();
+  amd::registerTarget();
   npu::registerTarget();
 }

@@ -19,6 +19,8 @@ Format formatOf(Type type) {
       .Case([](BFloat16Type) { return Format::BF16; })
       .Case([](Float8E4M3FNType) { return Format::E4M3; })
       .Case([](Float8E5M2Type) { return Format::E5M2; })
+      .Case([](Float8E4M3FNUZType) { return Format::E4M3FNUZ; })
+      .Case([](Float8E5M2FNUZType) { return Format::E5M2FNUZ; })
       .Default(Format::Other);
 }
 

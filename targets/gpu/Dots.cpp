@@ -166,6 +166,10 @@ Values ThreadDistributor::multiplyMatrices(tile::DotOp op, const Values &pieces)
   Values sums;
   for (Value piece : pieces)
     llvm::append_range(sums, elementsOf(b, piece));
+  // u × s is (u - 128) × s + 128 × s, and a further row, of ones, adds up the s of each column.
+  int64_t rowsOfOnes = shape.takesSignedBytes ? shape.ownRows : 0;
+  if (shape.takesSignedBytes)
+    sums.append(rowsOfOnes * ownColumns, int32(b, 0));
 
   // The own rows from `row` on, by the own columns from `column` on, over the `word`th words.
   auto multiply = [&](ArrayRef<Values> rows, int64_t row, const Values &right, int64_t column,
@@ -187,6 +191,12 @@ Values ThreadDistributor::multiplyMatrices(tile::DotOp op, const Values &pieces)
       rows.push_back(readLine(
           lhs, [&](Expr r) { return row * threads[rowAxis] + wave[rowAxis] * lanes.rows + r; },
           first, run));
+    if (shape.takesSignedBytes) {
+      for (Values &words : rows)
+        for (Value &word : words)
+          word = arith::XOrIOp::create(b, word, int32(b, 0x80808080));
+      rows.append(rowsOfOnes, Values(shape.wordsPerRead(), int32(b, 0x01010101)));
+    }
     for (int64_t column = 0; column < ownColumns; column += shape.ownColumns) {
       // The instruction's column `r` must be the one that is dealt to the lane which receives it.
       auto dealt = [&](Expr r) {
@@ -198,13 +208,17 @@ Values ThreadDistributor::multiplyMatrices(tile::DotOp op, const Values &pieces)
       };
       Values right = readLine(rhs, dealt, first, run);
       for (int64_t word = 0; word < shape.wordsPerRead(); word += shape.words)
-        for (int64_t row = 0; row < ownRows; row += shape.ownRows)
+        for (int64_t row = 0; row < ownRows + rowsOfOnes; row += shape.ownRows)
           multiply(rows, row, right, column, word);
     }
   }
 
+  int64_t own = ownRows * ownColumns;
+  for (int64_t i = 0; i < own && shape.takesSignedBytes; ++i)
+    sums[i] = b.multiplyAdd(sums[own + i % ownColumns], int32(b, 128), sums[i]);
+
   Values results;
-  for (size_t i = 0; i < sums.size(); i += width)
+  for (int64_t i = 0; i < own; i += width)
     results.push_back(vectorOf(b, ArrayRef(sums).slice(i, width)));
   return results;
 }

@@ -19,7 +19,7 @@
 
 namespace corbel::gpu {
 
-enum class Format : uint8_t { Other, F32, TF32, F16, BF16, E4M3, E5M2, U8, S8 };
+enum class Format : uint8_t { Other, F32, TF32, F16, BF16, E4M3, E5M2, E4M3FNUZ, E5M2FNUZ, U8, S8 };
 
 Format formatOf(mlir::Type type);
 int64_t bytesOf(Format format);
@@ -34,6 +34,7 @@ struct LaneGrid {
 
 struct MatrixInstruction {
   Format lhs, rhs;
+  /// The vendor's `Instructions` know what it means.
   llvm::StringRef intrinsic;
   LaneGrid lanes;
   /// The sums that a lane receives. `ownColumns * lanes.columns` is `lanes.rows`.
@@ -46,6 +47,8 @@ struct MatrixInstruction {
   bool interleavesColumns = false;
   /// Whether every lane of a grid row supplies the line's whole depth.
   bool repeatsLines = false;
+  /// Whether it reads the left bytes as signed, so that they have to be moved into that range.
+  bool takesSignedBytes = false;
 
   int64_t elementsPerWord() const { return 4 / bytesOf(lhs); }
   /// A lane reads at least 16 bytes of a line at a time, which may feed several instructions.

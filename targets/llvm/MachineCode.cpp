@@ -74,6 +74,8 @@ std::optional<std::string> compileModule(mlir::ModuleOp source, const Backend &b
   std::unique_ptr<TargetMachine> target = createTargetMachine(backend);
   module->setTargetTriple(target->getTargetTriple());
   module->setDataLayout(target->createDataLayout());
+  for (const auto &[name, value] : backend.moduleFlags)
+    module->addModuleFlag(Module::Error, name, value);
   for (Function &function : *module) {
     if (function.isDeclaration())
       continue;

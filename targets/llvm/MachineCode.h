@@ -16,6 +16,7 @@ struct Backend {
   /// Called on each kernel before it is optimised, from any thread.
   std::function<void(llvm::Function &)> annotate;
   bool keepsBitcode = false;
+  std::vector<std::pair<std::string, uint32_t>> moduleFlags;
 };
 
 /// By module.

@@ -22,8 +22,8 @@ bool sinceCDNA1(const Chip &chip) { return chip.has("mai-insts"); }
 bool sinceCDNA2(const Chip &chip) { return chip.has("gfx90a-insts"); }
 bool sinceCDNA3(const Chip &chip) { return chip.has("gfx940-insts"); }
 bool beforeCDNA3(const Chip &chip) { return sinceCDNA1(chip) && !sinceCDNA3(chip); }
-bool hasStandardFP8(const Chip &chip) { return chip.has("gfx950-insts"); }
-bool hasFNUZ(const Chip &chip) { return chip.has("fp8-insts") && !hasStandardFP8(chip); }
+bool sinceCDNA4(const Chip &chip) { return chip.has("gfx950-insts"); }
+bool hasFNUZ(const Chip &chip) { return chip.has("fp8-insts") && !sinceCDNA4(chip); }
 
 void nothing(Workgroup &, Lanes) {}
 void threadId(Workgroup &, Lanes lanes) { lanes[0].setResult(lanes[0].id); }
@@ -187,14 +187,17 @@ const Intrinsic intrinsics[] = {
     {"mfma.f32.16x16x16bf16.1k", Scope::Wave, sinceCDNA2, mfma<16, BF16>},
     {"mfma.i32.16x16x16i8", Scope::Wave, beforeCDNA3, mfma<16, S8>},
     {"mfma.i32.16x16x32.i8", Scope::Wave, sinceCDNA3, mfma<32, S8>},
+    {"mfma.f32.16x16x32.f16", Scope::Wave, sinceCDNA4, mfma<32, F16>},
+    {"mfma.f32.16x16x32.bf16", Scope::Wave, sinceCDNA4, mfma<32, BF16>},
+    {"mfma.i32.16x16x64.i8", Scope::Wave, sinceCDNA4, mfma<64, S8>},
     {"mfma.f32.16x16x32.fp8.fp8", Scope::Wave, hasFNUZ, mfma<32, E4M3FNUZ, E4M3FNUZ>},
     {"mfma.f32.16x16x32.fp8.bf8", Scope::Wave, hasFNUZ, mfma<32, E4M3FNUZ, E5M2FNUZ>},
     {"mfma.f32.16x16x32.bf8.fp8", Scope::Wave, hasFNUZ, mfma<32, E5M2FNUZ, E4M3FNUZ>},
     {"mfma.f32.16x16x32.bf8.bf8", Scope::Wave, hasFNUZ, mfma<32, E5M2FNUZ, E5M2FNUZ>},
-    {"mfma.f32.16x16x32.fp8.fp8", Scope::Wave, hasStandardFP8, mfma<32, E4M3, E4M3>},
-    {"mfma.f32.16x16x32.fp8.bf8", Scope::Wave, hasStandardFP8, mfma<32, E4M3, E5M2>},
-    {"mfma.f32.16x16x32.bf8.fp8", Scope::Wave, hasStandardFP8, mfma<32, E5M2, E4M3>},
-    {"mfma.f32.16x16x32.bf8.bf8", Scope::Wave, hasStandardFP8, mfma<32, E5M2, E5M2>},
+    {"mfma.f32.16x16x32.fp8.fp8", Scope::Wave, sinceCDNA4, mfma<32, E4M3, E4M3>},
+    {"mfma.f32.16x16x32.fp8.bf8", Scope::Wave, sinceCDNA4, mfma<32, E4M3, E5M2>},
+    {"mfma.f32.16x16x32.bf8.fp8", Scope::Wave, sinceCDNA4, mfma<32, E5M2, E4M3>},
+    {"mfma.f32.16x16x32.bf8.bf8", Scope::Wave, sinceCDNA4, mfma<32, E5M2, E5M2>},
 
     {"wmma.f32.16x16x16.f16", Scope::Wave, isGfx11, wmma<wmmaGfx11, F16>, 96},
     {"wmma.f32.16x16x16.bf16", Scope::Wave, isGfx11, wmma<wmmaGfx11, BF16>, 96},

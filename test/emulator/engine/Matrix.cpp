@@ -7,7 +7,7 @@
 namespace corbel::emulator {
 
 /// In elements.
-constexpr unsigned largestMatrix = 16 * 32;
+constexpr unsigned largestMatrix = 16 * 64;
 
 MatrixUnit::MatrixUnit(const layouts::Shape &shape) : shape(shape) {
   auto tabulate = [&](layouts::Layout layout, unsigned count, unsigned columns) {
@@ -49,7 +49,7 @@ void MatrixUnit::multiply(Lanes lanes, Operand a, Operand b) const {
   gather(lanes, a, placesOfA, shape.m * shape.k, left);
   gather(lanes, b, placesOfB, shape.k * shape.n, right);
 
-  // Bytes are multiplied as floats too: a sum of 32 of their products is below 2^24, so exact.
+  // Bytes are multiplied as floats too: a sum of 64 of their products is below 2^24, so exact.
   using Eight = float __attribute__((vector_size(32), aligned(4), may_alias));
   for (unsigned row = 0; row < shape.m; row += 2) {
     for (unsigned column = 0; column < shape.n; column += 8) {

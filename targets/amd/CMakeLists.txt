@@ -1,0 +1,1 @@
+corbel_library(CorbelAMD AMDTarget.cpp Chips.cpp CodeObject.cpp Instructions.cpp LINK CorbelGPU)
