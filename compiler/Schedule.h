@@ -38,8 +38,11 @@ struct Workload {
   mlir::Type lhs, rhs;
   /// A product's depth consists of runs of this many elements, which may lie far apart.
   Expr depthRun = 1;
-  /// The size of the widest float that the kernel loads or stores.
-  int64_t floatBytes = 4;
+  /// The widest element among the kernel's result and those of its operands that are no smaller.
+  int64_t streamedBytes = 4;
+  /// What attention loads for each pair of a query and a key: its masks, unless all queries share
+  /// them.
+  int64_t maskBytes = 0;
 
   /// Whether a product is of unsigned by signed bytes.
   bool multipliesBytes() const {

@@ -11,19 +11,31 @@ namespace corbel {
 
 using namespace graph;
 
+static int64_t bytesPerScore(Value mask) {
+  if (!mask)
+    return 0;
+  Index index = identityMap(shapeOf(mask));
+  bool isFull = llvm::any_of(accessesOf(mask, index), [&](Expr access) {
+    return access.dependsOn(index.back()) && access.dependsOn(index[index.size() - 2]);
+  });
+  return isFull ? bytesPerElement(elementTypeOf(mask)) : 0;
+}
+
 Attention::Attention(Kernel &kernel)
     : kernel(kernel), b(kernel.b), op(cast<AttentionOp>(kernel.anchor)),
       batchShape(shapeOf(op).drop_back(2)), queries(op.getType().getSize(-2)),
       keys(op.getKey().getType().getSize(-2)), depth(op.getKey().getType().getSize(-1).offset()),
-      width(op.getType().getSize(-1).offset()), work{.kind = Workload::Kind::Attention,
-                                                     .element = kernel.element,
-                                                     .batch = product(batchShape),
-                                                     .rows = queries,
-                                                     .columns = keys,
-                                                     .depth = depth,
-                                                     .width = width,
-                                                     .lhs = formatOf(op, op.getQuery()),
-                                                     .rhs = formatOf(op, op.getKey())},
+      width(op.getType().getSize(-1).offset()),
+      work{.kind = Workload::Kind::Attention,
+           .element = kernel.element,
+           .batch = product(batchShape),
+           .rows = queries,
+           .columns = keys,
+           .depth = depth,
+           .width = width,
+           .lhs = formatOf(op, op.getQuery()),
+           .rhs = formatOf(op, op.getKey()),
+           .maskBytes = bytesPerScore(op.getBias()) + bytesPerScore(op.getKeep())},
       s(kernel.choose(work)) {}
 
 void Attention::beginItem(int64_t count) {

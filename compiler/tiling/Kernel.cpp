@@ -49,6 +49,19 @@ Space::Axes contiguousRun(ShapeRef shape, ArrayRef<int64_t> axes, IndexRef acces
   return Space::Axes(axes.take_back(length));
 }
 
+static int64_t widestStreamed(FunctionType kernel) {
+  auto likelySize = [](Type type) {
+    Expr size = cast<graph::TensorType>(type).getNumElements();
+    return size.substitute([](const Atom &atom) { return Expr(estimate(Expr::of(&atom))); })
+        .offset();
+  };
+  int64_t widest = 1;
+  for (Type type : llvm::concat<const Type>(kernel.getInputs(), kernel.getResults()))
+    if (likelySize(type) >= likelySize(kernel.getResult(0)))
+      widest = std::max(widest, bytesPerElement(cast<graph::TensorType>(type).getElementType()));
+  return widest;
+}
+
 Kernel::Kernel(func::FuncOp source, Block *body, const Target &target)
     : b(source.getLoc(), body), style(target.style()), output(body->getArguments().back()),
       target(target), buffers(body->getArguments()) {
@@ -57,9 +70,7 @@ Kernel::Kernel(func::FuncOp source, Block *body, const Target &target)
     if (isAnchor(&op))
       anchor = &op;
   }
-  for (Type type : llvm::concat<const Type>(source.getArgumentTypes(), source.getResultTypes()))
-    if (auto stored = dyn_cast<FloatType>(cast<graph::TensorType>(type).getElementType()))
-      floatBytes = std::max(floatBytes, bytesPerElement(stored));
+  streamedBytes = widestStreamed(source.getFunctionType());
   core = source.front().getTerminator()->getOperand(0);
   if (auto pack = core.getDefiningOp<PackOp>())
     core = pack.getSource();
@@ -76,7 +87,7 @@ Kernel::Kernel(func::FuncOp source, Block *body, const Target &target)
 
 Schedule Kernel::choose(Workload workload) {
   workload.elementwiseCost = elementwiseCost;
-  workload.floatBytes = floatBytes > 0 ? floatBytes : workload.floatBytes;
+  workload.streamedBytes = streamedBytes;
   return schedule = target.schedule(workload);
 }
 

@@ -93,7 +93,7 @@ private:
   mlir::ValueRange buffers;
   /// In terms of `core`'s indices.
   Expr outputOffset;
-  int64_t floatBytes = 0;
+  int64_t streamedBytes = 0;
 };
 
 /// Replaces a fused function by its tiled form. `own` is a target's tiling, which may decline.

@@ -58,12 +58,12 @@ public:
 private:
   int64_t widestVector() const {
     using enum Workload::Kind;
-    if (work.kind != Pointwise && work.kind != Stencil && work.kind != AlongRows)
-      return device.vectorWidth;
+    bool streams = work.kind == Pointwise || work.kind == Stencil || work.kind == AlongRows;
     // Vectors that are not aligned fall apart into scalars, which must then be neighbours' to
     // coalesce.
     bool aligns = device.instructions && work.batch * work.rows != 1;
-    return std::gcd(vectorWidthFor(device, work), aligns ? work.columns.divisor() : 0);
+    return std::gcd(streams ? vectorWidthFor(device, work) : device.vectorWidth,
+                    aligns ? work.columns.divisor() : 0);
   }
 
   /// A vector for each thread. Neighbours take neighbouring columns, so their accesses coalesce.
@@ -102,7 +102,7 @@ private:
 } // namespace
 
 int64_t vectorWidthFor(const Device &device, const Workload &work) {
-  return work.floatBytes == 2 ? std::min(2 * device.vectorWidth, maxLanes) : device.vectorWidth;
+  return std::min(device.vectorWidth * 4 / work.streamedBytes, maxLanes);
 }
 
 Schedule scheduleFor(const Device &device, const Workload &workload) {

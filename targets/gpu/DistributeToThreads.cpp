@@ -133,8 +133,15 @@ void ThreadDistributor::combineInLocalMemory(arith::AtomicRMWKind kind, int64_t 
   }
 }
 
-/// Reads a transposed tile down its columns, so that both sides of the kernel coalesce.
 void ThreadDistributor::anticipate(tile::LoadOp op) {
+  auto readFrom = [&](const SharedTile &shared) {
+    for (Cell cell : cellsOf(op))
+      define(op, cell, b.load(shared.buffer, shared.offset(cell), {}, cell.sizes()));
+  };
+  if (auto staged = sideLoads.find(op); staged != sideLoads.end())
+    return readFrom(staged->second.shared);
+
+  // A transposed tile is read down its columns, so that both sides of the kernel coalesce.
   // PoCL miscompiles a barrier under a condition, as it would be in a piece of a concatenation.
   if (hasDots || op->getParentOp() != kernel || !isTransposed(op))
     return;
@@ -146,8 +153,7 @@ void ThreadDistributor::anticipate(tile::LoadOp op) {
   SharedTile shared{buffer, rowAxis, sizes[columnAxis], sizes[rowAxis], {}, 1};
   finish(fetch({.tile = op, .shared = shared}, 0));
   b.barrier();
-  for (Cell cell : cellsOf(op))
-    define(op, cell, b.load(buffer, shared.offset(cell), {}, cell.sizes()));
+  readFrom(shared);
   b.barrier();
 }
 

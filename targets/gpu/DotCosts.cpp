@@ -176,13 +176,14 @@ private:
 
     auto fitsIn = [&](int64_t budget) {
       bool exchangesWeights = !hasWaves || instruction->repeatsLines;
-      int64_t threads = s.threadRows * across, line = s.depth + *s.heldWidth;
-      int64_t elements = s.rows * s.depth + s.stages * s.columns * line +
-                         (exchangesWeights ? s.rows * s.columns : 0);
-      // Without asynchronous copies, the next keys and values wait in registers too.
+      int64_t threads = s.threadRows * across;
+      int64_t streamed =
+          s.columns * ((s.depth + *s.heldWidth) * operandBytes + s.rows * work.maskBytes);
+      int64_t fixed = s.rows * (s.depth + (exchangesWeights ? s.columns : 0)) * operandBytes;
+      // Without asynchronous copies, the next step's operands wait in registers too.
       int64_t held = s.rows * (*s.heldWidth + s.columns) * sumBytes +
-                     (device.copiesAsynchronously ? 0 : s.columns * line * operandBytes);
-      return elements * operandBytes <= budget && held <= 5 * device.accumulators * threads;
+                     (device.copiesAsynchronously ? 0 : streamed);
+      return fixed + s.stages * streamed <= budget && held <= 5 * device.accumulators * threads;
     };
     // Four waves share the keys. Fewer queries in a thread let more workgroups fill the device.
     for (int64_t budget : {localBudget(), device.localBytes})

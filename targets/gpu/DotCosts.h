@@ -14,7 +14,7 @@ inline int64_t threadsFor(int64_t count, int64_t most) {
   return std::min(int64_t(llvm::PowerOf2Ceil(count)), most);
 }
 
-/// The columns in a thread's vector, so that its accesses to a workload's floats are the widest.
+/// The columns in a thread's vector, so that its accesses are the widest that there are.
 int64_t vectorWidthFor(const Device &device, const Workload &work);
 
 } // namespace corbel::gpu

@@ -30,7 +30,7 @@ Expr LineOrder::lineAt(Expr slot) const {
 int64_t SharedTile::elementBytes() const { return bytesPerElement(getElementTypeOrSelf(buffer)); }
 
 Expr SharedTile::offset(Cell cell) const {
-  Expr slot = order.slotOf(axis == tile::columnAxis ? cell.row : cell.column);
+  Expr slot = lines == 1 ? 0 : order.slotOf(axis == tile::columnAxis ? cell.row : cell.column);
   Expr position = axis == tile::columnAxis ? cell.column : cell.row;
   if (unit != 0 && length % unit == 0) {
     // Successive lines start in `banks / cycle` different places by themselves.

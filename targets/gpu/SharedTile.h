@@ -28,6 +28,7 @@ struct SharedTile {
   mlir::Value buffer;
   /// The axis along which a line runs.
   unsigned axis = tile::columnAxis;
+  /// A single line stands for all of the tile's.
   int64_t lines = 0, length = 0;
   LineOrder order;
   /// The elements of a line that are read together. Zero leaves lines unrotated.

@@ -35,14 +35,16 @@ SetVector<Value> originsOf(Value tile, function_ref<bool(Operation *)> follows) 
   return origins;
 }
 
-/// Whether a value is the same, whenever a thread computes it, as long as the loops' counters are.
-bool isTimeless(Value value, bool isOnDemand) {
-  auto argument = dyn_cast<BlockArgument>(value);
-  if (!argument)
-    return isOnDemand || value.getDefiningOp<tile::GridOp>();
-  if (isa<MemRefType>(value.getType()))
-    return argument != argument.getOwner()->getArguments().back();
-  return argument.getArgNumber() == 0;
+/// Whether a tile is a function of the kernel's inputs and of counters, and of nothing else.
+bool isFetchable(Value tile, function_ref<bool(Operation *)> isOnDemand) {
+  return llvm::all_of(originsOf(tile, isOnDemand), [&](Value value) {
+    auto argument = dyn_cast<BlockArgument>(value);
+    if (!argument)
+      return isOnDemand(value.getDefiningOp()) || value.getDefiningOp<tile::GridOp>();
+    if (isa<MemRefType>(value.getType()))
+      return argument != argument.getOwner()->getArguments().back();
+    return argument.getArgNumber() == 0;
+  });
 }
 
 /// A tile that is a load, with zeros where some masks are false.
@@ -132,12 +134,9 @@ ThreadDistributor::Operand &ThreadDistributor::operandOf(tile::DotOp op, unsigne
   operand.depthAxis = number == 0 ? columnAxis : rowAxis;
 
   auto load = operand.tile.getDefiningOp<tile::LoadOp>();
-  auto isFetchable = [](Value origin) {
-    return isTimeless(origin, origin.getDefiningOp() && isOnDemand(origin.getDefiningOp()));
-  };
   if (load && load.getBuffer().getDefiningOp<tile::ScratchOp>()) {
     operand.source = Operand::Source::Scratch;
-  } else if (llvm::all_of(originsOf(operand.tile, isOnDemand), isFetchable)) {
+  } else if (isFetchable(operand.tile, isOnDemand)) {
     operand.shared.axis = contiguousAxis(operand.tile);
     arrange(operand, op);
     chooseCopies(operand);
@@ -258,18 +257,55 @@ bool ThreadDistributor::stage(tile::DotOp op) {
   return isStaged;
 }
 
+/// Read as it is dealt, a tile would use a part of each sector at a time, and wait for it.
+std::optional<ThreadDistributor::Operand> ThreadDistributor::asSideLoad(tile::LoadOp op) const {
+  tile::Sizes sizes = tile::sizesOf(op);
+  if (sizes.empty() || !PlainLoad::match(op) || !isFetchable(op, isOnDemand) ||
+      op.getOffset().strideAlong(Expr::lane(columnAxis, sizes[columnAxis])) != 1)
+    return std::nullopt;
+  auto variesDown = [&](Expr e) { return e.dependsOn(Expr::lane(rowAxis, sizes[rowAxis])); };
+  bool isFull = variesDown(op.getOffset()) || llvm::any_of(op.getConditions(), variesDown);
+  Operand operand{
+      .tile = op,
+      .shared = {.lines = isFull ? sizes[rowAxis] : 1,
+                 .length = sizes[columnAxis],
+                 .unit = std::max(widestRun(device, op), threads[columnAxis] * widthOf(op))}};
+  chooseCopies(operand);
+  return operand;
+}
+
 void ThreadDistributor::lowerLoop(scf::ForOp op) {
   // Those that change with the step are either copied, or pass through registers.
   SmallVector<Operand *> fixed, copied, loaded;
+  DenseSet<Value> covered;
+  auto add = [&](Operand &operand) {
+    SetVector<Value> origins = originsOf(operand.tile, isOnDemand);
+    covered.insert_range(origins);
+    if (!origins.contains(op.getInductionVar())) {
+      allocate(operand, 1);
+      return fixed.push_back(&operand);
+    }
+    allocate(operand, operand.isCopied ? stages : 2);
+    (operand.isCopied ? copied : loaded).push_back(&operand);
+  };
+  // What the dots themselves will allocate.
+  int64_t reserved = 0;
   for (auto dot : op.getBody()->getOps<tile::DotOp>())
     for (unsigned number = 0; number < 2 && stages > 1; ++number) {
       Operand &operand = operandOf(dot, number);
-      if (operand.source != Operand::Source::Memory)
-        continue;
-      bool changes = originsOf(operand.tile, isOnDemand).contains(op.getInductionVar());
-      allocate(operand, !changes ? 1 : operand.isCopied ? stages : 2);
-      (!changes ? fixed : operand.isCopied ? copied : loaded).push_back(&operand);
+      if (operand.source == Operand::Source::Memory)
+        add(operand);
+      else
+        reserved += operand.bytes();
     }
+  for (auto load : op.getBody()->getOps<tile::LoadOp>()) {
+    std::optional<Operand> side =
+        covered.empty() || covered.contains(load) ? std::nullopt : asSideLoad(load);
+    // The schedule has left room for the masks, but a fused formula may read more than it gives.
+    if (side &&
+        tile::ScratchLayout(kernel).bytes + reserved + stages * side->bytes() <= device.localBytes)
+      add(sideLoads[load] = *side);
+  }
   if (fixed.empty() && copied.empty() && loaded.empty())
     return Distributor::lowerLoop(op);
 

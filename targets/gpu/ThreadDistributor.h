@@ -34,6 +34,9 @@ private:
     /// The copies of it in local memory. With none yet, the dot has to fetch it.
     int64_t turns = 0;
 
+    int64_t bytes() const {
+      return shared.lines * shared.length * bytesPerElement(mlir::getElementTypeOrSelf(tile));
+    }
     bool linesRunAlongDepth() const { return shared.axis == depthAxis; }
   };
   /// A fetched piece, on its way to local memory.
@@ -61,6 +64,7 @@ private:
   void finish(const Stores &stores);
   /// Makes readable those operands that no pipeline has brought. False if there are none.
   bool stage(tile::DotOp op);
+  std::optional<Operand> asSideLoad(tile::LoadOp op) const;
   void lowerLoop(mlir::scf::ForOp op) override;
 
   // Dots.cpp
@@ -86,6 +90,8 @@ private:
   /// This thread's place in its wave, and the wave's in the workgroup.
   std::array<Expr, 2> lane, wave;
   std::map<mlir::OpOperand *, Operand> operands;
+  /// Other loads that a pipeline brings, such as attention's masks.
+  std::map<mlir::Operation *, Operand> sideLoads;
   /// The loop whose steps each start with a barrier.
   mlir::Operation *pipelined = nullptr;
   llvm::DenseMap<mlir::Type, mlir::Value> transposeBuffers;

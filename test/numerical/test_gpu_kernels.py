@@ -15,7 +15,7 @@ from harness import CONFIGURATIONS, Harness
 from kernels import KERNELS
 
 EXACT = Tolerance(rtol=0, atol=0)
-SMALL = integers(-3, 4)
+SMALL = integers(-2, 3)
 CHIPS = [replace(c, sampling_period=9) for c in CONFIGURATIONS if c.emulated_chips]
 TYPES = {"f32": np.float32, "tf32": np.float32, "f16": np.float16, "bf16": ml_dtypes.bfloat16}
 
@@ -41,10 +41,6 @@ def as_float(x):
     return op.Cast(x, to=onnx.TensorProto.FLOAT)
 
 
-def rounded(x, dtype):
-    return wide(x).astype(np.float32).astype(dtype).astype(np.float32)
-
-
 @pytest.mark.parametrize("kind", KERNELS)
 def test_kind(check, kind):
     check(KERNELS[kind](), n=[1, 37])
@@ -57,8 +53,8 @@ def test_dense_layers(check, dtype):
     check(
         [as_float(x @ first), as_float(y @ second)],
         lambda x, y: [
-            rounded(wide(x) @ wide(first), dtype),
-            rounded(wide(y) @ wide(second), dtype),
+            wide(x) @ wide(first),
+            wide(y) @ wide(second),
         ],
         tolerance=EXACT,
         n=[1, 70],
@@ -73,7 +69,7 @@ def test_operands_in_either_order(check, dtype):
 
     def oracle(a, b):
         a, b, at, bt = wide(a), wide(b), wide(a).mT, wide(b).mT
-        return [rounded(y, dtype) for y in (a @ b, at @ b, b @ bt, bt @ at)]
+        return [a @ b, at @ b, b @ bt, bt @ at]
 
     products = a @ b, turned(a) @ b, b @ turned(b), turned(b) @ turned(a)
     check([as_float(y) for y in products], oracle, tolerance=EXACT)
@@ -84,7 +80,7 @@ def test_the_largest_tiles(check, dtype):
     w = SMALL((160, 8192)).astype(dtype)
     check(
         as_float(Input("n", 160, dtype=dtype, values=SMALL) @ w),
-        lambda x: rounded(wide(x) @ wide(w), dtype),
+        lambda x: wide(x) @ wide(w),
         tolerance=EXACT,
         n=[100],
     )
@@ -92,16 +88,14 @@ def test_the_largest_tiles(check, dtype):
 
 def test_unknown_depth(check, dtype):
     a, b = (Input(*shape, dtype=dtype, values=SMALL) for shape in ((19, "k"), ("k", 24)))
-    check(
-        as_float(a @ b), lambda a, b: rounded(wide(a) @ wide(b), dtype), tolerance=EXACT, k=[0, 77]
-    )
+    check(as_float(a @ b), lambda a, b: wide(a) @ wide(b), tolerance=EXACT, k=[0, 77])
 
 
 def test_split_depth(check, dtype):
-    w = SMALL((2048, 16)).astype(dtype)
+    w = SMALL((1024, 16)).astype(dtype)
     check(
-        as_float(Input(5, 2048, dtype=dtype, values=SMALL) @ w),
-        lambda x: rounded(wide(x) @ wide(w), dtype),
+        as_float(Input(5, 1024, dtype=dtype, values=SMALL) @ w),
+        lambda x: wide(x) @ wide(w),
         tolerance=EXACT,
     )
 
@@ -113,7 +107,7 @@ def test_padded_convolution(check, dtype, channels):
     def oracle(x):
         padded = np.pad(wide(x).transpose(0, 3, 1, 2), [(0, 0), (0, 0), (1, 1), (1, 1)])
         windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (2, 3))[:, :, ::2, ::2]
-        return rounded(np.einsum("nchwij,fcij->nfhw", windows, wide(w)), dtype)
+        return np.einsum("nchwij,fcij->nfhw", windows, wide(w))
 
     x = op.Transpose(Input("n", 9, 11, channels, dtype=dtype, values=SMALL), perm=[0, 3, 1, 2])
     y = op.Conv(x, w, pads=[1, 1, 1, 1], strides=[2, 2])

@@ -2,6 +2,7 @@
 little of what is fetched from global memory unused."""
 
 import numpy as np
+import onnx
 import pytest
 
 from graphs import Input, normal, op, to_model
@@ -14,9 +15,9 @@ def dense(dtype, columns):
     return Input("n", 256, dtype=dtype) @ normal((256, columns)).astype(dtype)
 
 
-def attention(dtype, size, masked=False):
-    q, k, v = (Input(1, 1, "n", size, dtype=dtype) for _ in range(3))
-    return op.Attention(q, k, v, *([Input(1, 1, 1, "n", dtype=dtype)] if masked else []))
+def attention(dtype, size, mask=None):
+    q, k, v = (Input("batch", 1, "n", size, dtype=dtype) for _ in range(3))
+    return op.Attention(q, k, v, mask and Input("batch", 1, *mask, dtype=dtype))
 
 
 PRODUCTS = {
@@ -27,12 +28,16 @@ PRODUCTS = {
         Input(128, 64, dtype=dtype), Input("n", 128, dtype=dtype), transA=1, transB=1
     ),
     "attention": lambda dtype: attention(dtype, 64),
-    "masked_attention": lambda dtype: attention(dtype, 32, masked=True),
+    "padded_attention": lambda dtype: attention(dtype, 32, mask=(1, "n")),
+    "masked_attention": lambda dtype: attention(dtype, 64, mask=("n", "n")),
     "wide_attention": lambda dtype: attention(dtype, 128),
 }
 
 ELEMENTWISE = {
     "flat": lambda dtype: op.Tanh(Input("n", dtype=dtype) + Input("n", dtype=dtype)),
+    "from_longs": lambda dtype: op.Cast(
+        Input("n", dtype=np.int64), to=onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    ),
     "bias": lambda dtype: op.Relu(Input("n", 96, dtype=dtype) + Input(96, dtype=dtype)),
     "transpose": lambda dtype: op.Transpose(Input("n", 64, dtype=dtype)),
 }
@@ -51,7 +56,7 @@ def counters(graph, mode, folder, n):
     harness = Harness(emulated(chip, f"{flags} --ptxas none"), folder, counts=True)
     model, inputs = to_model([graph(dtype)], 23)
     harness.compile(model)
-    harness.run({name: x.sample({"n": n}) for name, x in inputs.items()})
+    harness.run({name: x.sample({"batch": 2, "n": n}) for name, x in inputs.items()})
     (kernel,) = harness.emulator.counters()["kernels"].values()
     return kernel
 
