@@ -40,8 +40,9 @@ TEST_F(Engine, CatchesAMissingBarrierInEitherOrder) {
   for (Order order : {Order::Forwards, Order::Backwards}) {
     launch = {.threads = 64, .order = order};
     EXPECT_THAT(faultOf(writeOwn + readMirrored), HasSubstr("missing barrier"));
-    EXPECT_THAT(faultOf(writeOwn + barrier + readMirrored + "store i32 0, ptr addrspace(3) %own"),
-                HasSubstr("missing barrier"));
+    EXPECT_THAT(
+        faultOf(concat(writeOwn, barrier, readMirrored, "store i32 0, ptr addrspace(3) %own")),
+        HasSubstr("missing barrier"));
   }
 }
 

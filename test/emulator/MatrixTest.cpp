@@ -156,16 +156,18 @@ protected:
         input<int>()[32 * lane + 16 + i] =
             encodeSum(sums[shape.sums(lane, i).row][shape.sums(lane, i).column]);
     run(bodyFor(instruction, sumCount));
-    return output(shape.m * shape.n) == tabulate(shape.m * shape.n, [&](unsigned i) {
-             auto [row, column] = shape.sums(i / sumCount, i % sumCount);
-             int sum = sums[row][column];
-             for (unsigned k = 0; k < shape.k; ++k)
-               sum += a[row][k] * b[k][column];
-             return encodeSum(sum);
-           });
+    auto expected = tabulate(shape.m * shape.n, [&](unsigned i) {
+      auto [row, column] = shape.sums(i / sumCount, i % sumCount);
+      int sum = sums[row][column];
+      for (unsigned k = 0; k < shape.k; ++k)
+        sum += a[row][k] * b[k][column];
+      return encodeSum(sum);
+    });
+    return output(expected.size()) == expected;
   }
 
-  std::mt19937 random; // NOLINT(bugprone-random-generator-seed): tests must repeat.
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): tests must repeat.
+  std::mt19937 random{1};
 };
 
 class EachInstruction : public Matrix, public testing::WithParamInterface<Instruction> {};
