@@ -23,7 +23,9 @@ VendorLibrary::VendorLibrary(const Search &search) : search(search) {
   // A library that is there, but lacks one that it needs, says more than those that are not there.
   std::string cause;
   for (const char *name : names) {
-    if (handle || (handle = dlopen(name, RTLD_NOW | RTLD_LOCAL)))
+    if (!handle)
+      handle = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+    if (handle)
       break;
     std::string_view error = dlerror();
     if (names.size() == 1 || !error.starts_with(runtime::concat(name, ": cannot open")))

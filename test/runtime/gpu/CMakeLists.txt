@@ -18,13 +18,13 @@ if(NOT CORBEL_BUILD_COMPILER)
   return()
 endif()
 
-# Kernels.c becomes IR for the emulator, and that an image for the driver.
+# Kernels.gpu becomes IR for the emulator, and that an image for the driver.
 function(corbel_test_image image triple chip)
   set(clang ${LLVM_TOOLS_BINARY_DIR}/clang --target=${triple} ${chip} -nogpulib -O2)
-  set(source ${CMAKE_CURRENT_SOURCE_DIR}/Kernels.c)
+  set(source ${CMAKE_CURRENT_SOURCE_DIR}/Kernels.gpu)
   add_custom_command(
     OUTPUT ${image} ${image}.bc
-    COMMAND ${clang} -ffreestanding -emit-llvm -c ${source} -o ${image}.bc
+    COMMAND ${clang} -x c -ffreestanding -emit-llvm -c ${source} -o ${image}.bc
     COMMAND ${clang} ${ARGN} ${image}.bc -o ${image}
     DEPENDS ${source})
 endfunction()
