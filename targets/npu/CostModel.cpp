@@ -166,7 +166,9 @@ private:
                                   machine.vector.latency));
     auto stream = double(plan.rows * machine.array.cyclesPerRow(*problem.type));
     auto weights = double(std::min(machine.array.rows, plan.depth));
-    double fold = machine.array.weightBuffers > 1 ? std::max(stream, weights) : stream + weights;
+    auto drain = double(machine.array.rows + machine.array.columns - 2);
+    double fold =
+        machine.array.weightBuffers > 1 ? std::max(stream, weights) : weights + stream + drain;
     return double(divideUp(plan.depth, arrayDepth) *
                   divideUp(plan.columns, machine.array.columns)) *
            std::max(fold, foldIssueCycles);

@@ -145,17 +145,20 @@ def main() -> int:
     argparse.ArgumentParser(prog="tools/dev bench-scalesim", description=__doc__).parse_args()
     requirements = Path(__file__).with_name("scalesim-requirements.txt")
     subprocess.check_call([ROOT / "tools/devtools/environment.sh", ENVIRONMENT, requirements])
-    print("| layer | rows, depth, columns | SCALE-Sim | one buffer | difference | two buffers |")
+    print("| layer | rows, depth, columns | SCALE-Sim | Corbel | difference | as on `atom` |")
     print("|---|---|--:|--:|--:|--:|")
     agreeing = 0
     for name, layer in LAYERS.items():
         with tempfile.TemporaryDirectory() as folder:
-            one, two = (own_cycles(layer, Path(folder), buffers) for buffers in (1, 2))
+            # SCALE-Sim takes a convolution as one product, on an array with one weight buffer.
+            rows, depth, columns = layer.product
+            alike = own_cycles(Layer(rows, 1, 1, depth, columns), Path(folder), weight_buffers=1)
+            preset = own_cycles(layer, Path(folder), weight_buffers=2)
             peer = peer_cycles(layer, Path(folder))
-        difference = one / peer - 1
+        difference = alike / peer - 1
         agreeing += abs(difference) <= TOLERANCE
         sizes = ", ".join(map(str, layer.product))
-        print(f"| {name} | {sizes} | {peer:,} | {one:,} | {difference:+.1%} | {two:,} |")
+        print(f"| {name} | {sizes} | {peer:,} | {alike:,} | {difference:+.1%} | {preset:,} |")
     print(f"\n{agreeing} of {len(LAYERS)} layers are within {TOLERANCE:.0%}")
     return 0 if agreeing == len(LAYERS) else 1
 
