@@ -32,7 +32,7 @@ corbel_library(CorbelCompiler
   precision/NarrowFloats.cpp
   quantization/Decoding.cpp
   quantization/KeepQuantized.cpp
-  quantization/RecognizeIntegerProducts.cpp
+  quantization/RecognizeQuantizedProducts.cpp
   tiling/Attention.cpp
   tiling/Distributor.cpp
   tiling/Elementwise.cpp

@@ -8,13 +8,14 @@ defvar targetOption = Option<"targetName", "target", "std::string", [{"cpu"}], "
 // Quantisation
 //===----------------------------------------------------------------------===//
 
-def RecognizeIntegerProducts : Pass<"recognize-integer-products", "::mlir::func::FuncOp"> {
+def RecognizeQuantizedProducts : Pass<"recognize-quantized-products", "::mlir::func::FuncOp"> {
   let summary = "Multiplies 8-bit codes themselves, and corrects the sums for the zero points";
   let description = [{
     Matches a product or a convolution of two operands that are each 8-bit codes less a zero point,
     in int32 or dequantised, where no parameter varies along the depth. It becomes one of unsigned
-    by signed bytes; the corrections and the scales follow as maps. It runs first, before small
-    weights are folded to floats.
+    by signed bytes; the corrections and the scales follow as maps. Dequantised 8-bit floats likewise
+    become a product of those, with a result of f32. It runs first, before small weights are folded
+    to floats.
   }];
 }
 
@@ -132,11 +133,15 @@ def StorePadding : Pass<"store-padding", "::mlir::func::FuncOp"> {
 }
 
 def WidenProducts : Pass<"widen-products", "::mlir::func::FuncOp"> {
-  let summary = "Gives 16-bit products f32 operands";
+  let summary = "Widens the float operands that the target's instructions do not multiply";
   let description = [{
-    A CPU has nowhere to stage an operand, so it would convert each element in its inner loop, which
-    is five times slower. The price is weights of twice the size.
+    8-bit floats become f16 if the target multiplies that, and else f32. Large weights stay codes,
+    which the kernel decodes, and decoded weights are not rounded to 16 bits on their way to f32.
+
+    A GPU converts a 16-bit operand as it stages it. A CPU has nowhere to stage one, and converting
+    in its inner loop is five times slower, so it gets f32 operands, and weights of twice the size.
   }];
+  let options = [targetOption];
 }
 
 def SplitProducts : Pass<"split-products", "::mlir::func::FuncOp"> {

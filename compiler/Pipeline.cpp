@@ -20,7 +20,7 @@ void registerDialects(DialectRegistry &registry) {
 
 void addGraphPasses(OpPassManager &passes, bool optimize, StringRef precision) {
   if (optimize) {
-    passes.addNestedPass<func::FuncOp>(createRecognizeIntegerProducts());
+    passes.addNestedPass<func::FuncOp>(createRecognizeQuantizedProducts());
     passes.addNestedPass<func::FuncOp>(createKeepQuantized());
     addSimplifyPasses(passes);
   }
@@ -33,10 +33,9 @@ void addTargetPasses(OpPassManager &passes, const Target &target, bool optimize)
   std::string name = target.name().str();
   if (optimize) {
     OpPassManager &layout = passes.nest<func::FuncOp>();
-    if (target.style().hasCaches) {
-      layout.addPass(createWidenProducts());
+    layout.addPass(createWidenProducts({name}));
+    if (target.style().hasCaches)
       layout.addPass(createStorePadding());
-    }
     layout.addPass(createSplitProducts({name}));
     layout.addPass(createSplitScans({name}));
     layout.addPass(createSinkViews());

@@ -23,6 +23,8 @@ StringRef qualifierOf(Operation *anchor, const Group &group) {
     return "";
   if (elementTypeOf(anchor->getOperand(0)).isInteger(8))
     return "int8_";
+  if (isMinifloat(elementTypeOf(anchor->getOperand(0))))
+    return "fp8_";
   Operation *weights = simplify::Access(anchor->getOperand(1)).tensor.getDefiningOp();
   return isa_and_nonnull<MapOp>(weights) && llvm::is_contained(group, weights) ? "dequantizing_"
                                                                                : "";

@@ -1,8 +1,11 @@
-// Converts the operands of 16-bit products once, and not every time that they are read.
+// Converts the operands of narrow float products once, and not every time that they are read.
 
 #include "compiler/Passes.h"
+#include "compiler/Target.h"
+#include "compiler/constants/Weights.h"
 #include "compiler/layout/Product.h"
-#include "compiler/simplify/Access.h"
+#include "compiler/quantization/Decoding.h"
+#include "dialects/graph/Precision.h"
 
 using namespace mlir;
 
@@ -14,29 +17,99 @@ namespace corbel {
 namespace {
 
 using namespace graph;
+using simplify::Access;
+using simplify::castTo;
+
+class Widener {
+public:
+  Widener(const Product &product, const Target &target, const Weights &weights)
+      : product(product), target(target), weights(weights), b(product.op),
+        location(product.op->getLoc()), lhs(product.op->getOpOperand(0)),
+        rhs(product.op->getOpOperand(1)) {}
+
+  void run() {
+    Type left = elementTypeOf(lhs.get()), right = elementTypeOf(rhs.get());
+    if ((!isMinifloat(left) && !isHalf(left)) || multiplies(left, right))
+      return;
+    if (isMinifloat(left))
+      widenCodes(multiplies(b.getF16Type(), b.getF16Type()) ? Type(b.getF16Type())
+                                                            : b.getF32Type());
+    else
+      widenHalves();
+  }
+
+private:
+  bool multiplies(Type left, Type right) const {
+    Workload work = product.workload();
+    work.lhs = left;
+    work.rhs = right;
+    return target.schedule(work).multipliesStored;
+  }
+
+  /// f16 holds every 8-bit float exactly.
+  void widenCodes(Type wide) {
+    Access codes(rhs.get());
+    if (isa<MatMulOp>(product.op) && weights.contains(codes.tensor) &&
+        typeOf(codes.tensor).getNumElements().offset() > maxExpandedElements) {
+      codes.tensor = PackOp::create(b, location, codes.tensor.getType(), codes.tensor);
+      rhs.set(codes.materialize(b, location, shapeOf(rhs.get())));
+    }
+    rhs.set(castTo(b, location, rhs.get(), wide));
+    // Ahead of any view, so that it joins the kernel that quantises.
+    codes = Access(lhs.get());
+    codes.tensor = castTo(b, location, codes.tensor, wide);
+    lhs.set(codes.materialize(b, location, shapeOf(lhs.get())));
+  }
+
+  void widenHalves() {
+    Access decoded(rhs.get());
+    bool isDecoded = weights.isDecoded(decoded.tensor) && decoded.is(MapKind::Cast) &&
+                     elementTypeOf(decoded.operand(0).tensor).isF32();
+    // A single row reads each weight once, and is faster with half the bytes. Nor are matrices
+    // that data chooses read often.
+    bool widensBoth =
+        target.style().hasCaches && (isDecoded || (product.rows != 1 && !product.chosenMatrices()));
+    if (isDecoded)
+      rhs.set(decoded.operand(0).materialize(b, location, shapeOf(rhs.get())));
+    if (widensBoth)
+      for (OpOperand *operand : {&lhs, &rhs})
+        operand->set(castTo(b, location, operand->get(), b.getF32Type()));
+    if (isDecoded || widensBoth)
+      widenResult();
+  }
+
+  void widenResult() {
+    Value result = product.op->getResult(0);
+    Type narrow = elementTypeOf(result);
+    if (narrow.isF32())
+      return;
+    result.setType(typeOf(result).with(b.getF32Type()));
+    b.setInsertionPointAfter(product.op);
+    Value rounded = castTo(b, location, result, narrow);
+    result.replaceAllUsesExcept(rounded, rounded.getDefiningOp());
+  }
+
+  const Product &product;
+  const Target &target;
+  const Weights &weights;
+  OpBuilder b;
+  Location location;
+  OpOperand &lhs, &rhs;
+};
 
 struct WidenProducts : impl::WidenProductsBase<WidenProducts> {
+  using Base::Base;
+
   void runOnOperation() override {
-    for (Operation &op : getOperation().front()) {
-      std::optional<Product> product = Product::match(&op);
-      // A single row reads each weight once, and is faster with half the bytes. Nor are matrices
-      // that data chooses read often.
-      if (!product || product->rows == 1 || product->chosenMatrices())
-        continue;
-      Value result = op.getResult(0);
-      Type narrow = elementTypeOf(result), wide = computedType(narrow);
-      if (!isa<FloatType>(narrow))
-        continue;
-      OpBuilder b(&op);
-      for (OpOperand &operand : op.getOpOperands())
-        operand.set(simplify::castTo(b, op.getLoc(), operand.get(), wide));
-      if (wide == narrow)
-        continue;
-      result.setType(typeOf(result).with(wide));
-      b.setInsertionPointAfter(&op);
-      Value rounded = simplify::castTo(b, op.getLoc(), result, narrow);
-      result.replaceAllUsesExcept(rounded, rounded.getDefiningOp());
-    }
+    std::shared_ptr<const Target> target = createTargetFor(getOperation(), targetName);
+    if (!target)
+      return signalPassFailure();
+    Block &body = getOperation().front();
+    Weights weights(body);
+    for (Operation &op : body)
+      if (auto product = Product::match(&op); product && !weights.contains(op.getResult(0)))
+        Widener(*product, *target, weights).run();
+    eraseUnused(body);
   }
 };
 

@@ -7,6 +7,9 @@
 
 namespace corbel {
 
+/// Weights up to this size stay in the first cache even as floats.
+constexpr int64_t maxExpandedElements = 4096;
+
 class Decoding {
 public:
   explicit Decoding(mlir::Value tensor) : tensor(tensor) {}

@@ -17,9 +17,6 @@ using namespace simplify;
 
 namespace {
 
-/// Weights up to this size stay in the first cache even as floats.
-constexpr int64_t maxExpandedElements = 4096;
-
 void keep(OpOperand &weights) {
   Decoding decoding(weights.get());
   if (typeOf(weights.get()).getNumElements().offset() <= maxExpandedElements ||

@@ -88,9 +88,10 @@ struct MergeProducts : impl::MergeProductsBase<MergeProducts> {
     for (Block &block : getOperation()) {
       llvm::MapVector<Value, SmallVector<Projection, 1>> byInput;
       for (MatMulOp product : block.getOps<MatMulOp>())
-        // Slices would keep integer products from requantising their own sums.
+        // Slices would keep quantised products from requantising their own sums.
         if (rankOf(product.getRhs()) == 2 && isa<FloatType>(elementTypeOf(product)) &&
-            constants.contains(product.getRhs()) && !constants.contains(product.getLhs()))
+            !isMinifloat(elementTypeOf(product.getRhs())) && constants.contains(product.getRhs()) &&
+            !constants.contains(product.getLhs()))
           byInput[product.getLhs()].push_back(projectionOf(product, constants));
       byInput.remove_if([](const auto &entry) { return entry.second.size() < 2; });
       if (!byInput.empty())

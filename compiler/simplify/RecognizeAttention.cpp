@@ -146,7 +146,7 @@ private:
       return false;
     bool isFound = false;
     if (auto matmul = dyn_cast<MatMulOp>(op)) {
-      isFound = pairsQueriesWithKeys(matmul, index);
+      isFound = !isMinifloat(elementTypeOf(matmul.getLhs())) && pairsQueriesWithKeys(matmul, index);
     } else if (std::optional<Index> next = passedOn(op, index)) {
       isFound = traceScores(op->getOperand(0), *next, budget - 1);
     } else if (auto map = dyn_cast<MapOp>(op)) {

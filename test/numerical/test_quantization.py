@@ -1,5 +1,7 @@
 """Quantised products and ONNX Runtime's quantised operators, against ONNX Runtime."""
 
+import re
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -109,6 +111,47 @@ def test_dequantised_operands_reach_integer_kernels(harness):
     assert_smaller_than(harness, 1.5 * 640 * 512)
 
 
+def product_types(harness):
+    """The element types of each product's operands and result, before a target has its say."""
+    text = corbel("compile", harness.folder / "model.onnx", "--emit", "graph")
+    lines = re.findall(r"graph\.(?:matmul|conv) .*", text)
+    return [tuple(re.findall(r"\], (\w+)>", line)) for line in lines]
+
+
+E4M3, E5M2 = ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2
+FLOAT8_NAMES = {E4M3: "f8E4M3FN", E5M2: "f8E5M2", ml_dtypes.float8_e4m3fnuz: "f8E4M3FNUZ"}
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [(E4M3, E4M3), (E5M2, E4M3), (E4M3, E5M2), (ml_dtypes.float8_e4m3fnuz,) * 2],
+    ids=FLOAT8_NAMES.get,
+)
+def test_float8_products(harness, left, right):
+    def values(shape):
+        return uniform(-1, 1)(shape) ** 3 * 100
+
+    def activations(*dims, dtype=left):
+        x = op.Cast(
+            Input(*dims, values=values), to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        )
+        return op.DequantizeLinear(x, scales(), np.zeros((), dtype))
+
+    def weights(*shape):
+        return op.DequantizeLinear(values(shape).astype(right), scales(shape[0]), axis=0)
+
+    x = activations("n", 500)
+    outputs = [
+        op.Conv(activations(2, 12, 6, "n"), weights(20, 6, 3, 3), pads=[1] * 4, group=2),
+        op.Gemm(x, weights(600, 500), weight(600), transB=1),
+        op.Gemm(x, weights(3, 500), transB=1),
+        activations(2, "n", 33) @ activations(2, 33, 5, dtype=right),
+    ]
+    harness.check(outputs, n=[1, 19], tolerance=Tolerance(1e-4, 2e-4))
+    assert product_types(harness) == [(FLOAT8_NAMES[left], FLOAT8_NAMES[right], "f32")] * 4
+    assert_smaller_than(harness, 2 * 600 * 500)
+
+
 def test_scales_along_the_depth_stay_in_the_sum(check):
     a = op.DequantizeLinear(coded_input("uint8", 5, 80), scales(80), axis=1)
     check(a @ op.DequantizeLinear(codes("int8", 80, 70), scales(80), axis=0))
@@ -155,10 +198,39 @@ def test_block_quantised_product(harness, depth, bits, block, zero_points):
     assert_uses(harness, "dequantizing_matmul")
 
 
-def test_block_quantised_product_of_halves(check):
+@pytest.mark.parametrize("rows", [1, "m"])
+def test_block_quantised_product_of_halves(harness, rows):
     operands, attributes = block_weights(128, 64, 4, 32, "packed", np.float16)
-    y = microsoft.MatMulNBits(Input(1, 128, dtype=np.float16), *operands, **attributes)
-    check(y, tolerance=Tolerance(2e-3, 2e-3))
+    y = microsoft.MatMulNBits(Input(rows, 128, dtype=np.float16), *operands, **attributes)
+    harness.check(y, tolerance=Tolerance(2e-3, 2e-3), m=[19])
+    assert product_types(harness) == [("f16", "f16", "f16")]
+    assert_uses(harness, "dequantizing_matmul")
+
+
+def dequantised_product(dtype):
+    w = integers(0, 8)([256, 256]).astype(dtype)
+    a = op.DequantizeLinear(Input(256, 256, dtype=dtype), scales())
+    return a @ op.DequantizeLinear(w, scales(256))
+
+
+def four_bit_product():
+    operands, attributes = block_weights(256, 256, 4, 32, "packed", np.float16)
+    return microsoft.MatMulNBits(Input(256, 256, dtype=np.float16), *operands, **attributes)
+
+
+@pytest.mark.parametrize(
+    ("build", "target", "types"),
+    [
+        (lambda: dequantised_product(np.int8), "sm_80", "s32.u8.s8.s32"),
+        (lambda: dequantised_product(E4M3), "sm_89", "f32.e4m3.e4m3.f32"),
+        (lambda: dequantised_product(E5M2), "sm_80", "f32.f16.f16.f32"),
+        (four_bit_product, "sm_80", "f32.f16.f16.f32"),
+    ],
+)
+def test_matrix_instruction(build, target, types, tmp_path):
+    (tmp_path / "model.onnx").write_bytes(to_model([build()])[0].SerializeToString())
+    ptx = corbel("compile", tmp_path / "model.onnx", "--target", target, "--emit", "asm")
+    assert set(re.findall(r"mma\.sync\S*\.col\.(\S+)", ptx)) == {types}
 
 
 def test_block_quantised_weights_as_an_input(check):

@@ -79,11 +79,10 @@ Tensor blockProduct(Node &node) {
   shape.back() = node.positive("N");
   // Empty weights stand for a projection that is left out.
   Tensor y = product(node.input(1).shape()) == 0
-                 ? node.builder.splat(0, x.widen().type(), shape)
-                 : matmul(x.widen(), weightsOf(node).moveAxis(0, 1));
-  if (Tensor bias = node.optionalInput(5))
-    y = y + bias.widen().conformTo(y.size(-1));
-  return y.cast(x.type());
+                 ? node.builder.splat(0, x.type(), shape)
+                 : matmul(x, weightsOf(node).cast(x.type()).moveAxis(0, 1));
+  Tensor bias = node.optionalInput(5);
+  return bias ? y + bias.cast(x.type()).conformTo(y.size(-1)) : y;
 }
 
 Tensor blockGather(Node &node) {
@@ -120,7 +119,7 @@ Tensor blockGather(Node &node) {
 
 void addQuantizedWeights(Registry &registry) {
   registry.add("com.microsoft.MatMulNBits", 1, blockProduct,
-               "computed in float32 at any `accuracy_level`; no `weight_prepacked`");
+               "summed in float32 at any `accuracy_level`; no `weight_prepacked`");
   registry.add("com.microsoft.GatherBlockQuantized", 1, blockGather);
 }
 

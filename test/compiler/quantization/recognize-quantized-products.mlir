@@ -1,4 +1,4 @@
-// RUN: corbel-opt %s --recognize-integer-products --simplify-algebra | FileCheck %s
+// RUN: corbel-opt %s --recognize-quantized-products --simplify-algebra | FileCheck %s
 
 !a = !graph.tensor<[n, 8], ui8>
 !w = !graph.tensor<[8, 4], i8>
@@ -55,4 +55,20 @@ func.func @scales(%a: !a) -> (!real, !real) {
   %6 = graph.map mul %3, %steps : <[8, 4], f32>
   %7 = graph.matmul %x, %6 : <[n, 8], f32>, <[8, 4], f32> -> <[n, 4], f32>
   return %5, %7 : !real, !real
+}
+
+// CHECK-LABEL: @float8
+// CHECK: %[[SUMS:.*]] = graph.matmul %arg0, %arg1 : <[n, 8], f8E4M3FN>, <[8, 4], f8E5M2> -> <[n, 4], f32>
+// CHECK: %[[RESULT:.*]] = graph.map mul %[[SUMS]]
+// CHECK-NEXT: return %[[RESULT]]
+func.func @float8(%a: !graph.tensor<[n, 8], f8E4M3FN>, %w: !graph.tensor<[8, 4], f8E5M2>,
+                  %scales: !graph.tensor<[4], f32>) -> !real {
+  %0 = graph.map cast %a : <[n, 8], f8E4M3FN> -> f32
+  %1 = graph.splat 0.5 : f32 -> <[n, 8], f32>
+  %2 = graph.map mul %0, %1 : <[n, 8], f32>
+  %3 = graph.map cast %w : <[8, 4], f8E5M2> -> f32
+  %4 = graph.view %scales[i1] : <[4], f32> -> <[8, 4], f32>
+  %5 = graph.map mul %3, %4 : <[8, 4], f32>
+  %6 = graph.matmul %2, %5 : <[n, 8], f32>, <[8, 4], f32> -> <[n, 4], f32>
+  return %6 : !real
 }

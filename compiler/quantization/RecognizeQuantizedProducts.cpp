@@ -1,9 +1,10 @@
-// The recognize-integer-products pass. With a on the left, w on the right, and zero points za and
+// The recognize-quantized-products pass. With a on the left, w on the right, and zero points za and
 // zw that do not vary along the depth:
 //
 //   Σ (a - za)(w - zw)  =  Σ a·w  -  za·Σ (w - zw)  -  zw·Σ a
 //
-// Only the first sum is a product, and it is of the bytes as they are stored.
+// Only the first sum is a product, and it is of the bytes as they are stored. 8-bit floats have no
+// zero points, and their sum is all there is.
 
 #include "compiler/Passes.h"
 #include "compiler/constants/Evaluate.h"
@@ -16,7 +17,7 @@ using namespace corbel::graph;
 
 namespace corbel {
 
-#define GEN_PASS_DEF_RECOGNIZEINTEGERPRODUCTS
+#define GEN_PASS_DEF_RECOGNIZEQUANTIZEDPRODUCTS
 #include "compiler/Passes.h.inc"
 
 using namespace simplify;
@@ -28,7 +29,26 @@ constexpr int64_t maxExactDepth = INT32_MAX / (255 * 255);
 /// More zero points than any real layer has channels.
 constexpr int64_t maxInspectedElements = 1 << 20;
 
-/// An operand that is `codes - zeroPoint` in int32, or that in floats and times `scale`.
+bool isKnownZero(Value tensor) {
+  std::optional<HostTensor> known = evaluate(tensor, maxInspectedElements);
+  return known && llvm::all_of(known->bytes, [](char byte) { return byte == 0; });
+}
+
+/// What matrix instructions take. E8M0 is for scales.
+bool isFloat8(Type type) {
+  return isMinifloat(type) && !isPacked(type) && !isa<Float8E8M0FNUType>(type);
+}
+
+/// Whether a softmax reads the tensor, or what is made of it elementwise.
+bool mayBeScores(Value tensor, int steps = 8) {
+  return steps > 0 && llvm::any_of(tensor.getUsers(), [&](Operation *user) {
+           return isa<SoftmaxOp>(user) ||
+                  (isa<MapOp, ViewOp>(user) && mayBeScores(user->getResult(0), steps - 1));
+         });
+}
+
+/// An operand that is `codes - zeroPoint` in int32, or that in floats and times `scale`, or 8-bit
+/// floats times `scale`.
 struct Quantized {
   static std::optional<Quantized> match(Value operand) {
     Access value(operand);
@@ -37,10 +57,13 @@ struct Quantized {
       // A 16-bit operand has been rounded, which the integers make unnecessary.
       if (value.is(MapKind::Cast))
         value = value.operand(0);
-      if (!value.is(MapKind::Mul) || !elementTypeOf(value.tensor).isF32() ||
-          !value.operand(0).is(MapKind::Cast))
+      if (!value.is(MapKind::Mul) || !elementTypeOf(value.tensor).isF32())
         return std::nullopt;
       scale = value.operand(1);
+      if (std::optional<Access> codes = float8CodesOf(value.operand(0)))
+        return Quantized{*codes, std::nullopt, scale};
+      if (!value.operand(0).is(MapKind::Cast))
+        return std::nullopt;
       value = value.operand(0).operand(0);
     }
     if (!elementTypeOf(value.tensor).isSignlessInteger(32))
@@ -58,6 +81,16 @@ struct Quantized {
     return Quantized{codes, zeroPoint, scale};
   }
 
+  static std::optional<Access> float8CodesOf(Access value) {
+    if (value.is(MapKind::Sub) && isKnownZero(value.operand(1).tensor))
+      value = value.operand(0);
+    if (value.is(MapKind::Cast) && isFloat8(elementTypeOf(value.operand(0).tensor)))
+      return value.operand(0);
+    return std::nullopt;
+  }
+
+  bool isFloat() const { return isa<FloatType>(elementTypeOf(codes.tensor)); }
+
   /// Whether the zero point or the scale depends on any of `indices`.
   bool variesAlong(IndexRef indices) const {
     auto varies = [&](const std::optional<Access> &parameter) {
@@ -74,9 +107,9 @@ struct Quantized {
 };
 
 /// Replaces one matrix product or convolution.
-class IntegerProduct {
+class QuantizedProduct {
 public:
-  IntegerProduct(Operation *op, Quantized left, Quantized right)
+  QuantizedProduct(Operation *op, Quantized left, Quantized right)
       : op(op), conv(dyn_cast<ConvOp>(op)), b(op), location(op->getLoc()), left(std::move(left)),
         right(std::move(right)), lhsShape(shapeOf(op->getOperand(0))),
         rhsShape(shapeOf(op->getOperand(1))), shape(shapeOf(op->getResult(0))) {
@@ -98,6 +131,19 @@ public:
   }
 
   Value build() {
+    Value sums = left.isFloat()
+                     ? multiply(read(left.codes, lhsShape), read(right.codes, rhsShape), shape)
+                     : integerSums();
+    if (!left.scale)
+      return sums;
+    Value scale = map(b, location, MapKind::Mul,
+                      {atResult(*left.scale, inLhs), atResult(*right.scale, inRhs)});
+    Value real = map(b, location, MapKind::Mul, {castTo(b, location, sums, b.getF32Type()), scale});
+    return castTo(b, location, real, elementTypeOf(op->getResult(0)));
+  }
+
+private:
+  Value integerSums() {
     Type unsignedByte = b.getIntegerType(8, /*isSigned=*/false), signedByte = b.getI8Type();
     Value a = read(recode(left.codes, unsignedByte), lhsShape);
     Value w = read(recode(right.codes, signedByte), rhsShape);
@@ -118,15 +164,9 @@ public:
       sums = subtractProduct(sums, atResult(*aZero, inLhs), columnSums(centered));
     if (wZero)
       sums = subtractProduct(sums, atResult(*wZero, inRhs), rowSums(a));
-    if (!left.scale)
-      return sums;
-    Value scale = map(b, location, MapKind::Mul,
-                      {atResult(*left.scale, inLhs), atResult(*right.scale, inRhs)});
-    Value real = map(b, location, MapKind::Mul, {castTo(b, location, sums, b.getF32Type()), scale});
-    return castTo(b, location, real, elementTypeOf(op->getResult(0)));
+    return sums;
   }
 
-private:
   Value read(const Access &access, ShapeRef sizes) {
     return access.materialize(b, location, sizes);
   }
@@ -156,8 +196,7 @@ private:
             ? *operand.zeroPoint
             : Access(SplatOp::create(b, location, scalar, numberOf(scalar.getElementType(), 0)));
     Access zeroPoint = recode(given, type);
-    std::optional<HostTensor> known = evaluate(zeroPoint.tensor, maxInspectedElements);
-    if (known && llvm::all_of(known->bytes, [](char byte) { return byte == 0; }))
+    if (isKnownZero(zeroPoint.tensor))
       return std::nullopt;
     return zeroPoint;
   }
@@ -182,7 +221,8 @@ private:
   Value multiply(Value lhs, Value rhs, ShapeRef sizes) {
     Operation *copy = b.clone(*op);
     copy->setOperands({lhs, rhs});
-    copy->getResult(0).setType(graph::TensorType::get(sizes, b.getI32Type()));
+    Type sum = left.isFloat() ? Type(b.getF32Type()) : b.getI32Type();
+    copy->getResult(0).setType(graph::TensorType::get(sizes, sum));
     return copy->getResult(0);
   }
 
@@ -219,7 +259,8 @@ private:
   Index inLhs, inRhs;
 };
 
-struct RecognizeIntegerProducts : impl::RecognizeIntegerProductsBase<RecognizeIntegerProducts> {
+struct RecognizeQuantizedProducts
+    : impl::RecognizeQuantizedProductsBase<RecognizeQuantizedProducts> {
   void runOnOperation() override {
     ValueSet constants = findConstants(getOperation()), rounded = findExactValues(getOperation());
     for (Operation &op : llvm::make_early_inc_range(getOperation().front())) {
@@ -227,14 +268,18 @@ struct RecognizeIntegerProducts : impl::RecognizeIntegerProductsBase<RecognizeIn
         continue;
       std::optional<Quantized> left = Quantized::match(op.getOperand(0)),
                                right = Quantized::match(op.getOperand(1));
-      if (!left || !right)
+      if (!left || !right || left->isFloat() != right->isFloat())
         continue;
-      IntegerProduct product(&op, *left, *right);
+      QuantizedProduct product(&op, *left, *right);
       // Integers wrap where floats would not, and scores that stay floats may be attention's.
       bool mayChange =
           !left->scale ||
           (product.depth().range().high <= maxExactDepth &&
            (constants.contains(op.getOperand(1)) || rounded.contains(op.getResult(0))));
+      // No instruction helps a stencil of floats.
+      if (left->isFloat())
+        mayChange = Product::match(&op) &&
+                    (constants.contains(op.getOperand(1)) || !mayBeScores(op.getResult(0)));
       if (mayChange && product.hasSeparableParameters() && product.depth() != 0)
         op.getResult(0).replaceAllUsesWith(product.build());
     }
