@@ -116,7 +116,7 @@ def read_usages(folder: Path, target: str) -> dict[str, Usage]:
 def measure(model: Path, target: str, precision: str) -> dict[str, Usage]:
     with tempfile.TemporaryDirectory() as scratch:
         folder, artifact = Path(scratch), Path(scratch) / "model.corbel"
-        flags = "--target", target, "--precision", precision
+        flags = "--target", target, "--precision", precision, "--ptxas", "none"
         corbel("compile", model, "-o", artifact, *flags, timeout=TIMEOUT_SECONDS)
         (variant,) = json.loads(corbel("inspect", artifact, "--json"))["variants"]
         corbel("inspect", artifact, "--extract", folder)
@@ -129,7 +129,7 @@ def measure(model: Path, target: str, precision: str) -> dict[str, Usage]:
 def faults_of(usages: Mapping[str, Usage], target: str, precision: str) -> Iterator[str]:
     for name, usage in usages.items():
         if usage.spilled_bytes or usage.private_bytes:
-            yield f"{name} spills {usage.spilled_bytes} bytes, and has {usage.private_bytes} private"
+            yield f"{name} has {usage.spilled_bytes} B spilled and {usage.private_bytes} B private"
     if re.fullmatch(MATRIX_TARGETS[precision], target) and not any(
         usage.has_matrix_instructions for usage in usages.values()
     ):

@@ -1,0 +1,1 @@
+"""Checks Corbel on a real GPU. `pack` and `here` make a pack; `packed` is the program in it."""

@@ -1,0 +1,1 @@
+"""The program in a pack. It needs only Python's own library, and PyTorch for that comparison."""
