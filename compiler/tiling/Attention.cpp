@@ -85,7 +85,8 @@ Value Attention::shiftFor(Value largest) {
 }
 
 Value Attention::exponential(Value x, Value shift) {
-  return math::ExpOp::create(b, apply(MapKind::Sub, x, shift));
+  // An error that grows with the exponent is lost in a sum whose largest term is 1.
+  return math::ExpOp::create(b, apply(MapKind::Sub, x, shift), arith::FastMathFlags::afn);
 }
 
 Attention::Division::Division(Attention &attention, const Span &rows, Value sum)

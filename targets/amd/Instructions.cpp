@@ -64,6 +64,8 @@ public:
     return call(b, "workitem.id.x", b.getI32Type(), {});
   }
 
+  Value exp2(tile::Builder &b, Value x) const override { return call(b, "exp2", x.getType(), x); }
+
   Value workgroupId(tile::Builder &b) const override {
     return call(b, "workgroup.id.x", b.getI32Type(), {});
   }

@@ -23,6 +23,10 @@ constexpr int64_t minSplitDepth = 256;
 /// The most loads that a thread may have in flight, each with its address, for one step.
 constexpr int64_t maxLoadsPerStep = 12;
 
+/// Workgroups that run together then cover a patch of the result, and not a strip, so that most
+/// find both operands in the cache.
+constexpr int64_t bandRows = 8;
+
 class DotCosts {
 public:
   DotCosts(const Device &device, const Workload &work)
@@ -139,6 +143,8 @@ private:
           fits(deeper))
         best = deeper;
     }
+    if (device.instructions && estimate(work.rows) > 2 * bandRows * best.rows)
+      best.bandRows = bandRows;
     best.stages = device.copiesAsynchronously
                       ? std::clamp<int64_t>(localBudget() / stageBytes(best), 2, maxStages)
                       : 2;

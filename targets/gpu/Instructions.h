@@ -27,6 +27,9 @@ public:
   virtual mlir::Value exchange(tile::Builder &b, mlir::Value word, int64_t distance,
                                int64_t threads) const = 0;
 
+  /// The hardware's 2^x of an f32, within 2 ulp, and with no subnormal results.
+  virtual mlir::Value exp2(tile::Builder &b, mlir::Value x) const = 0;
+
   /// `rows` has the i32 words of each own row in turn, and `sums` the scalars of each.
   virtual tile::Values multiply(tile::Builder &b, const MatrixInstruction &instruction,
                                 mlir::ValueRange rows, mlir::ValueRange column,

@@ -9,6 +9,7 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
+#include <numbers>
 #include <numeric>
 
 using namespace mlir;
@@ -43,6 +44,12 @@ bool hasLargeNumber(Expr e) {
   return !llvm::isInt<spareBits>(e.offset()) || llvm::any_of(e.terms(), [&](const Term &term) {
     return !llvm::isInt<spareBits>(term.coefficient) || llvm::any_of(term.factors, inAtom);
   });
+}
+
+bool isApproximateExp(Operation *op) {
+  auto exp = dyn_cast<math::ExpOp>(op);
+  return exp && getElementTypeOrSelf(exp.getType()).isF32() &&
+         bitEnumContainsAll(exp.getFastmath(), arith::FastMathFlags::afn);
 }
 
 /// Some neighbouring lanes of a load or a store.
@@ -95,7 +102,7 @@ public:
     SmallVector<Operation *> lowered;
     kernel.walk([&](Operation *op) {
       if (isa<tile::TileDialect, mlir::gpu::GPUDialect>(op->getDialect()) ||
-          isa<arith::IndexCastOp>(op))
+          isa<arith::IndexCastOp>(op) || isApproximateExp(op))
         lowered.push_back(op);
     });
     unsigned buffers = kernel.getNumArguments();
@@ -107,8 +114,8 @@ public:
     for (Operation *op : lowered) {
       b.setInsertionPoint(op);
       TypeSwitch<Operation *>(op)
-          .Case<tile::IndexOp, tile::MaskOp, tile::LoadOp, tile::AddressOp, mlir::gpu::ThreadIdOp>(
-              [&](auto value) { value.replaceAllUsesWith(lower(value)); })
+          .Case<tile::IndexOp, tile::MaskOp, tile::LoadOp, tile::AddressOp, mlir::gpu::ThreadIdOp,
+                math::ExpOp>([&](auto value) { value.replaceAllUsesWith(lower(value)); })
           .Case<tile::GridOp, tile::StoreOp, tile::FaultOp>([&](auto effect) { lower(effect); })
           .Case([&](tile::BarrierOp) { instructions.barrier(b); });
     }
@@ -195,6 +202,13 @@ private:
   }
 
   Value lower(mlir::gpu::ThreadIdOp) { return toIndex(instructions.threadId(b)); }
+
+  Value lower(math::ExpOp op) {
+    Values elements = elementsOf(b, op.getOperand());
+    for (Value &x : elements)
+      x = instructions.exp2(b, arith::MulFOp::create(b, x, b.numberLike(std::numbers::log2e, x)));
+    return vectorOf(b, elements);
+  }
 
   void lower(tile::GridOp op) {
     Value rest = instructions.workgroupId(b);

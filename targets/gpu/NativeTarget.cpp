@@ -37,8 +37,8 @@ llvm::Expected<Code> NativeTarget::generate(ModuleOp kernels, CodeForm form,
   PassManager passes(kernels.getContext());
   OpPassManager &each = passes.nest<ModuleOp>();
   each.addPass(createCSEPass());
-  each.addPass(createExpandMath());
   each.addPass(createLowerAccesses({name().str()}));
+  each.addPass(createExpandMath());
   each.addPass(createCSEPass());
   each.addPass(createConvertToLLVM({.indexBits = 32}));
   if (failed(passes.run(kernels)))

@@ -20,7 +20,8 @@ def LowerAccesses : Pass<"gpu-lower-accesses", "::mlir::ModuleOp"> {
   let summary = "Gives kernels the drivers' calling convention, and lowers tile operations";
   let description = [{
     Expressions become 32-bit arithmetic. An access becomes the widest loads or stores, of up to 16
-    bytes, whose alignment its offset proves; one that crosses a mask's edge goes lane by lane.
+    bytes, whose alignment its offset proves; one that crosses a mask's edge goes lane by lane. An
+    exponential that may be approximate becomes the hardware's.
   }];
   let options = [Option<"targetName", "target", "std::string", "", "As for --target">];
   let dependentDialects = ["::mlir::LLVM::LLVMDialect"];

@@ -40,6 +40,10 @@ public:
     return call(b, "shfl.sync.bfly.i32", word.getType(), arguments)[0];
   }
 
+  Value exp2(tile::Builder &b, Value x) const override {
+    return call(b, "ex2.approx.ftz", x.getType(), x)[0];
+  }
+
   Values multiply(tile::Builder &b, const gpu::MatrixInstruction &instruction, ValueRange rows,
                   ValueRange column, ValueRange sums) const override {
     Values arguments;

@@ -163,6 +163,7 @@ using layouts::wmmaGfx12;
 const Intrinsic intrinsics[] = {
     {"workitem.id.x", Scope::Thread, always, threadId},
     {"workgroup.id.x", Scope::Thread, always, workgroupId},
+    {"exp2", Scope::Thread, always, flushedExp2, sizeof(float)},
     {"s.barrier", Scope::Workgroup, always},
     {"s.barrier.signal", Scope::Thread, hasSplitBarrier, nothing},
     {"s.barrier.wait", Scope::Workgroup, hasSplitBarrier},

@@ -30,6 +30,9 @@ struct Intrinsic {
   unsigned operandBytes = 0;
 };
 
+/// What both vendors compute for 2^x: no result is subnormal.
+void flushedExp2(Workgroup &, Lanes lanes);
+
 /// Those named llvm.nvvm.* and llvm.amdgcn.*.
 std::span<const Intrinsic> nvidiaIntrinsics();
 std::span<const Intrinsic> amdIntrinsics();

@@ -4,6 +4,7 @@
 #include "test/emulator/engine/Workgroup.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace corbel::emulator {
 namespace {
@@ -115,6 +116,7 @@ const Intrinsic intrinsics[] = {
     {"ldmatrix.sync.aligned.m8n8.x4.trans.b16", Scope::Wave, since<75>,
      loadMatrices<4, layouts::ldmatrixTransposed>},
 
+    {"ex2.approx.ftz", Scope::Thread, since<75>, flushedExp2, sizeof(float)},
     {"f2tf32.rna", Scope::Thread, since<80>, roundToTF32},
     {"mma.m16n8k8.row.col.f32.f32", Scope::Wave, since<75>, mma<16, 8, F16>},
     {"mma.m8n8k16.row.col.u8.s8", Scope::Wave, since<75>, mma<8, 16, U8, S8>},
@@ -129,6 +131,11 @@ const Intrinsic intrinsics[] = {
 };
 
 } // namespace
+
+void flushedExp2(Workgroup &, Lanes lanes) {
+  float result = std::exp2(lanes[0].operand<float>(0));
+  lanes[0].setResult(std::fpclassify(result) == FP_SUBNORMAL ? 0.0F : result);
+}
 
 std::span<const Intrinsic> nvidiaIntrinsics() { return intrinsics; }
 
