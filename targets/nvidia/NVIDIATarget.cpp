@@ -52,6 +52,8 @@ private:
   void annotate(llvm::Function &kernel, int64_t threads) const override {
     kernel.setCallingConv(llvm::CallingConv::PTX_Kernel);
     kernel.addFnAttr("nvvm.reqntid", std::to_string(threads));
+    // Or ptxas spills a few registers, to fit one more workgroup on a multiprocessor.
+    kernel.addFnAttr("nvvm.minctasm", "1");
   }
 
   CodeForm intermediateForm() const override { return CodeForm::Assembly; }
