@@ -137,6 +137,7 @@ def WidenProducts : Pass<"widen-products", "::mlir::func::FuncOp"> {
   let description = [{
     8-bit floats become f16 if the target multiplies that, and else f32. Large weights stay codes,
     which the kernel decodes, and decoded weights are not rounded to 16 bits on their way to f32.
+    For a target that has only e4m3fnuz, two e4m3fn operands are halved, which is exact.
 
     A GPU converts a 16-bit operand as it stages it. A CPU has nowhere to stage one, and converting
     in its inner loop is five times slower, so it gets f32 operands, and weights of twice the size.

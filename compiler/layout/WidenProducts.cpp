@@ -31,7 +31,10 @@ public:
     Type left = elementTypeOf(lhs.get()), right = elementTypeOf(rhs.get());
     if ((!isMinifloat(left) && !isHalf(left)) || multiplies(left, right))
       return;
-    if (isMinifloat(left))
+    Type fnuz = b.getType<Float8E4M3FNUZType>();
+    if (isa<Float8E4M3FNType>(left) && right == left && multiplies(fnuz, fnuz))
+      halveCodes(fnuz);
+    else if (isMinifloat(left))
       widenCodes(multiplies(b.getF16Type(), b.getF16Type()) ? Type(b.getF16Type())
                                                             : b.getF32Type());
     else
@@ -44,6 +47,26 @@ private:
     work.lhs = left;
     work.rhs = right;
     return target.schedule(work).multipliesStored;
+  }
+
+  Value scaled(Value tensor, float factor) {
+    Value real = castTo(b, location, tensor, b.getF32Type());
+    Value splat = SplatOp::create(b, location, real.getType(), b.getF32FloatAttr(factor));
+    return simplify::map(b, location, MapKind::Mul, {real, splat});
+  }
+
+  /// The exponent's bias is one more in e4m3fnuz, which so holds half of every e4m3fn exactly.
+  /// With e5m2 the infinities would be lost.
+  void halveCodes(Type fnuz) {
+    for (OpOperand *operand : {&lhs, &rhs}) {
+      Access codes(operand->get());
+      codes.tensor = castTo(b, location, scaled(codes.tensor, 0.5), fnuz);
+      operand->set(codes.materialize(b, location, shapeOf(operand->get())));
+    }
+    Value quarter = product.op->getResult(0);
+    b.setInsertionPointAfter(product.op);
+    Value whole = scaled(quarter, 4);
+    quarter.replaceAllUsesExcept(whole, whole.getDefiningOp());
   }
 
   /// f16 holds every 8-bit float exactly.

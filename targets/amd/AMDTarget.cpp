@@ -45,6 +45,9 @@ private:
     kernel.addFnAttr("amdgpu-flat-work-group-size", llvm::formatv("{0},{0}", threads).str());
     for (const char *input : unusedInputs)
       kernel.addFnAttr(std::string("amdgpu-no-") + input);
+    // From gfx90a on, sums can stay in ordinary registers, which spares the moves to and fro.
+    if (chip.has("gfx90a-insts"))
+      kernel.addFnAttr("amdgpu-agpr-alloc", "0");
   }
 
   CodeForm intermediateForm() const override { return CodeForm::Loadable; }

@@ -121,6 +121,15 @@ public:
     return gpu::elementsOf(b, call(b, name, sum.getType(), arguments));
   }
 
+  /// Left alone, LLVM puts a prefetch next to its use and starts all of a step's reads at once. It
+  /// also sinks multiply-adds past a later branch, until which their operands are spilled.
+  void keepOrder(tile::Builder &b, ValueRange results) const override {
+    for (Value result : results)
+      for (Value element : gpu::elementsOf(b, result))
+        gpu::callIntrinsic(b, "llvm.fake.use", {}, element);
+    gpu::callIntrinsic(b, "llvm.amdgcn.sched.barrier", {}, int32(b, 0));
+  }
+
 private:
   /// DPP stays within a row of 16 lanes, and only RDNA's has an exclusive-or.
   std::optional<int64_t> controlOfDPP(int64_t distance) const {

@@ -30,6 +30,8 @@ void ThreadDistributor::lowerDot(tile::DotOp op) {
     for (Cell cell : cells)
       sums.push_back(wholePiece(op.getAccumulator(), cell));
     sums = instruction ? multiplyMatrices(op, sums) : multiplyElements(op, sums);
+    if (lanes.size() == 1)
+      keepOrder(sums);
     // Keeps the next stores from overtaking these loads.
     if (isStaged && op->getParentOp() != pipelined)
       b.barrier();
@@ -97,6 +99,8 @@ Values ThreadDistributor::multiplyElements(tile::DotOp op, Values sums) {
 
     Values next = carried;
     for (int64_t k = 0; k < length; ++k) {
+      if (k % device.vectorWidth == 0)
+        keepOrder();
       DenseMap<Expr, Value> rights;
       for (auto [cell, sum] : llvm::zip(cells, next)) {
         Value left = b.broadcast(element(lhs, cell.row, k), cell.sizes());
@@ -186,6 +190,9 @@ Values ThreadDistributor::multiplyMatrices(tile::DotOp op, const Values &pieces)
   };
 
   for (int64_t first = 0; first < depthOf(op); first += shape.depthPerRead()) {
+    // A thread that works alone has too many operands to hold those of several reads.
+    if (lanes.size() == 1)
+      keepOrder();
     SmallVector<Values> rows;
     for (int64_t row = 0; row < ownRows; ++row)
       rows.push_back(readLine(

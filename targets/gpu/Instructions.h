@@ -35,6 +35,10 @@ public:
                                 mlir::ValueRange rows, mlir::ValueRange column,
                                 mlir::ValueRange sums) const = 0;
 
+  /// Keeps the compiler from moving instructions past this point, and has `results` computed
+  /// before it. It is only a matter of speed.
+  virtual void keepOrder(tile::Builder &b, mlir::ValueRange results) const {}
+
   /// Starts to copy 4, 8 or 16 aligned bytes from global to local memory, or zeros if the i1
   /// `isWanted` is false.
   virtual void startCopy(tile::Builder &b, mlir::Value to, mlir::Value from, int64_t bytes,

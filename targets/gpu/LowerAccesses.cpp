@@ -257,15 +257,20 @@ private:
     Index conditions = access.conditionsOf(first, last);
     if (conditions.empty() || conditions[0] == -1)
       return conditions.empty() ? yes() : no();
+    // Narrow elements leave a branch together, since to take a word apart is to wait for its load.
+    bool joins = access.element.getIntOrFloatBitWidth() < 32;
     auto branch = [&](Emit emit) {
-      return [this, emit](OpBuilder &inside, Location) {
+      return [this, emit, joins](OpBuilder &inside, Location) {
         OpBuilder::InsertionGuard guard(b);
         b.setInsertionPointToEnd(inside.getInsertionBlock());
-        scf::YieldOp::create(b, emit());
+        Values elements = emit();
+        scf::YieldOp::create(b,
+                             joins && !elements.empty() ? Values{vectorOf(b, elements)} : elements);
       };
     };
     Value holds = integers(conditions, access.indices, first).holds(conditions);
-    return scf::IfOp::create(b, holds, branch(yes), branch(no)).getResults();
+    Values results = scf::IfOp::create(b, holds, branch(yes), branch(no)).getResults();
+    return joins && !results.empty() ? elementsOf(b, results[0]) : results;
   }
 
   /// Calls `move` on the widest runs of lanes that alignment and masks allow, and gives the loaded

@@ -344,7 +344,9 @@ void ThreadDistributor::lowerLoop(scf::ForOp op) {
     Stores next = fetchAll(loaded, min(step + 1, steps - 1), step + 1);
     for (Operand *operand : llvm::concat<Operand *>(copied, loaded))
       operand->shared.turn = mod(step, operand->turns);
+    keepOrder();
     body();
+    keepOrder();
     finish(next);
   });
   // An outer loop may come round to the first fetches again.

@@ -53,6 +53,10 @@ private:
   void combineInLocalMemory(mlir::arith::AtomicRMWKind kind, int64_t first, int64_t end,
                             tile::Values &partial);
   void anticipate(tile::LoadOp op) override;
+  void keepOrder(mlir::ValueRange results = {}) {
+    if (device.instructions)
+      device.instructions->keepOrder(b, results);
+  }
 
   // Staging.cpp
   static unsigned contiguousAxis(mlir::Value tile);

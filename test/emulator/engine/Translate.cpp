@@ -194,7 +194,8 @@ private:
       rewriteTargetIntrinsic(call, llvm::Intrinsic::getBaseName(id));
       return true;
     }
-    if (cast<IntrinsicInst>(call).isAssumeLikeIntrinsic() && call.use_empty())
+    if (id == llvm::Intrinsic::fake_use ||
+        (cast<IntrinsicInst>(call).isAssumeLikeIntrinsic() && call.use_empty()))
       return true;
     if (!callee->doesNotAccessMemory())
       throw Fault("unknown intrinsic ", callee->getName().str());
