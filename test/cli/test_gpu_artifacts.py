@@ -7,7 +7,7 @@ import onnx
 import pytest
 
 from devtools.emulator import Emulator
-from devtools.project import corbel
+from devtools.project import CorbelError, corbel
 from graphs import Input, op, reseed, to_model, weight
 
 
@@ -67,3 +67,32 @@ def test_a_steady_inference_is_one_graph_launch(tmp_path):
     report = json.loads(corbel("bench", build.artifact, "--json", launcher=launcher))
     assert len(build.report["variants"][0]["launches"]) > 1
     assert (report["launches"], report["emulated"]) == (1, True)
+
+
+def test_one_artifact_runs_on_each_of_six_targets(tmp_path):
+    gpus = ["sm_86", "sm_120", "gfx1032", "gfx942"]
+    build = Build(tmp_path, ",".join(["cpu", "opencl", *gpus]))
+    for chip in gpus:
+        assert f":0 ({chip} variant" in build.run(chip)
+    for device in ("cpu", "opencl"):
+        assert f"ran on {device}" in build.run("sm_86", "--device", device)
+
+    # The bias is packed for none, so all share it. A matrix is shared where the panels agree.
+    groups = build.report["weights"]
+    assert len(groups[0]["targets"]) == 6
+    for chip in gpus:
+        assert sum(group["count"] for group in groups if chip in group["targets"]) == 3
+    stored, count = (sum(group[key] for group in groups) for key in ("bytes", "count"))
+    assert stored <= build.report["weight_bytes"] < stored + 64 * count
+    assert ", ".join(gpus) in corbel("inspect", build.artifact)
+    assert build.extract()["variant_5_gfx942.hsaco"].startswith(b"\x7fELF")
+
+
+def test_the_chip_else_its_family_else_opencl(tmp_path):
+    build = Build(tmp_path, "opencl,gfx10-3-generic,gfx1032")
+    assert "hip:0 (gfx1032 variant" in build.run("gfx1032", rocm="5.7")
+    assert "hip:0 (gfx10-3-generic variant" in build.run("gfx1031")
+    assert "ran on opencl" in build.run("gfx1031", rocm="6.1")
+    assert "ran on opencl" in build.run("gfx1100")
+    with pytest.raises(CorbelError, match="compile the model with --target gfx1100"):
+        build.run("gfx1100", "--device", "hip")
