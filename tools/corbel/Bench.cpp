@@ -321,7 +321,7 @@ Json toJson(const runtime::Model &model, const Inputs &inputs, const Results &re
 
 void bench(const Options &options) {
   auto model = std::make_shared<runtime::Model>(options.artifact, options.device,
-                                                /*checkWeights=*/true);
+                                                /*checkWeights=*/!options.timingOnly);
   bool isSimulated = model->device->kind() == runtime::DeviceKind::Simulated;
   if (!isSimulated && (options.timingOnly || options.timeline))
     throw runtime::Error(
