@@ -78,8 +78,8 @@ public:
 
   bool sizesLocalMemoryAtLaunch() const override { return false; }
 
-  /// By the cheapest means that reaches so far. DPP is part of the instruction that uses the word;
-  /// the others pass through local memory's crossbar, and `ds_bpermute` needs an address too.
+  /// DPP is part of the instruction that uses the word. Lanes that are further apart meet in local
+  /// memory's crossbar, at an address of four bytes a lane.
   Value exchange(tile::Builder &b, Value word, int64_t distance, int64_t) const override {
     Type type = word.getType();
     if (std::optional<int64_t> control = controlOfDPP(distance)) {
@@ -87,11 +87,8 @@ public:
       return call(b, "update.dpp", type,
                   {int32(b, 0), word, int32(b, *control), all, all, flag(b, true)});
     }
-    constexpr int64_t swizzledLanes = 32, xorShift = 10;
-    if (distance < swizzledLanes)
-      return call(b, "ds.swizzle", type,
-                  {word, int32(b, distance << xorShift | (swizzledLanes - 1))});
-    Value lane = arith::XOrIOp::create(b, threadId(b), int32(b, distance));
+    Value lane = arith::AndIOp::create(b, threadId(b), int32(b, isRDNA ? 31 : 63));
+    lane = arith::XOrIOp::create(b, lane, int32(b, distance));
     return call(b, "ds.bpermute", type, {arith::MulIOp::create(b, lane, int32(b, 4)), word});
   }
 

@@ -10,7 +10,7 @@ from onnx import TensorProto, helper, numpy_helper
 from devtools.compare import Tolerance, mismatch
 from devtools.project import corbel
 from graphs import Input, integers, microsoft, op, to_model, uniform, weight
-from harness import TOLERANCE, run_unoptimised
+from harness import TOLERANCE, Harness, emulated, run_unoptimised
 
 ROWS = [0, 1, 3, 7, 150]
 
@@ -231,6 +231,30 @@ def test_matrix_instruction(build, target, types, tmp_path):
     (tmp_path / "model.onnx").write_bytes(to_model([build()])[0].SerializeToString())
     ptx = corbel("compile", tmp_path / "model.onnx", "--target", target, "--emit", "asm")
     assert set(re.findall(r"mma\.sync\S*\.col\.(\S+)", ptx)) == {types}
+
+
+@pytest.mark.parametrize(
+    ("target", "instruction"),
+    [
+        ("gfx942", "v_mfma_f32_16x16x32_fp8_fp8"),
+        ("gfx950", "v_mfma_f32_16x16x32_fp8_fp8"),
+        ("gfx1201", "v_wmma_f32_16x16x16_fp8_fp8"),
+    ],
+)
+def test_every_float8_code_on_amd(target, instruction, tmp_path):
+    """gfx942 reads the same bits as other numbers: to it, -0 is NaN and NaN is 240."""
+    every = np.arange(256, dtype=np.uint8).view(E4M3)
+    left, right = np.zeros((256, 64), E4M3), np.zeros((64, 256), E4M3)
+    left[:, 5], right[5] = every, every
+    Harness(emulated(target), tmp_path).check(
+        op.DequantizeLinear(Input.of(left, E4M3), 1.0) @ op.DequantizeLinear(right, 1.0),
+        lambda _: np.outer(every.astype(np.float64), every.astype(np.float64)),
+        opset=21,
+        tolerance=Tolerance(0, 0),
+    )
+    assert instruction in corbel(
+        "compile", tmp_path / "model.onnx", "--target", target, "--emit", "asm"
+    )
 
 
 def test_block_quantised_weights_as_an_input(check):
