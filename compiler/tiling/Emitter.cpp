@@ -117,7 +117,8 @@ Value Emitter::load(const Address &address, IndexRef index, const Site &site) {
   // Guards only keep the load in bounds, so it needs no more of them than that takes.
   if (address.size == 0)
     return b.number(0, getElementTypeOrSelf(address.buffer), site.sizes);
-  if (site.guards.empty() || tile::simplifyConditions(within(offset, address.size)).empty())
+  if (site.guards.empty() ||
+      (!keepsGuards && tile::simplifyConditions(within(offset, address.size)).empty()))
     return b.load(address.buffer, offset, {}, site.sizes);
   Index guards = site.guards;
   for (auto [axis, size] : llvm::enumerate(site.sizes)) {

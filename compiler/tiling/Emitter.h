@@ -32,7 +32,9 @@ struct Address {
 class Emitter {
 public:
   /// `buffers` holds the buffer of each of the kernel's arguments.
-  Emitter(tile::Builder &builder, mlir::ValueRange buffers) : b(builder), buffers(buffers) {}
+  /// With `keepsGuards`, a load skips what is unwanted even where that lies within its buffer.
+  Emitter(tile::Builder &builder, mlir::ValueRange buffers, bool keepsGuards)
+      : b(builder), buffers(buffers), keepsGuards(keepsGuards) {}
 
   mlir::Value emit(mlir::Value tensor, IndexRef index, const Site &site);
 
@@ -55,7 +57,7 @@ public:
                             const Site &site, mlir::Value mask = {});
 
   /// An emitter for the body of a loop.
-  Emitter nested() const { return {b, buffers}; }
+  Emitter nested() const { return {b, buffers, keepsGuards}; }
 
 private:
   mlir::Value compute(mlir::Value tensor, IndexRef index, const Site &site);
@@ -77,6 +79,7 @@ private:
 
   tile::Builder &b;
   mlir::ValueRange buffers;
+  bool keepsGuards;
   llvm::DenseMap<mlir::Value, mlir::Value> bound;
   llvm::DenseMap<mlir::Value, llvm::SmallVector<Known, 1>> known;
 };

@@ -46,7 +46,7 @@ public:
   /// `source` is the fused function, and `body` the empty block of the tiled one.
   Kernel(mlir::func::FuncOp source, mlir::Block *body, const Target &target);
 
-  Emitter emitter() { return {b, buffers}; }
+  Emitter emitter() { return {b, buffers, style.hasDMA}; }
   /// For views of the anchor's operands that suit a tiling better.
   mlir::OpBuilder graphBuilder() const { return mlir::OpBuilder(anchor); }
 

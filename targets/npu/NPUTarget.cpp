@@ -61,11 +61,12 @@ public:
           "NPU code does not pass through LLVM; `--emit asm` shows its instructions");
     Module module{.machine = encode(machine)};
     for (auto function : llvm::make_early_inc_range(kernels.getOps<func::FuncOp>())) {
-      if (function->hasAttr(hostAttribute)) {
+      if (auto obstacle = function->getAttrOfType<StringAttr>(hostAttribute)) {
         module.kernels.push_back({.symbol = function.getName().str(),
                                   .buffers = function.getNumArguments(),
                                   .sizes = uint32_t(tile::symbolsOf(function).size()),
-                                  .runsOnHost = true});
+                                  .runsOnHost = true,
+                                  .obstacle = obstacle.str()});
         continue;
       }
       llvm::Expected<Lowered> lowered = lower(function, machine);

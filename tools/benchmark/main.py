@@ -12,6 +12,7 @@ from typing import Any
 
 from benchmark.measure import Result, Speed, measure
 from benchmark.models import MODELS
+from benchmark.npu import measure_on_npu, simulation_table
 from benchmark.opencl import DeviceSpeed, measure_on_opencl
 from benchmark.peer import PEER
 from benchmark.table import table
@@ -93,6 +94,10 @@ def on_opencl(options: argparse.Namespace) -> bool:
     return bool(options.target.startswith("opencl"))
 
 
+def on_npu(options: argparse.Namespace) -> bool:
+    return bool(options.target.startswith("npu"))
+
+
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tools/dev bench", description=__doc__)
     parser.add_argument(
@@ -131,6 +136,8 @@ def parse_options() -> argparse.Namespace:
 
 
 def measure_model(name: str, options: argparse.Namespace) -> Result[Any]:
+    if on_npu(options):
+        return measure_on_npu(name, options.target, options.sweep)
     if on_opencl(options):
         return measure_on_opencl(
             name, options.target, options.rounds or OPENCL_ROUNDS, options.sweep, options.beam
@@ -162,11 +169,12 @@ def main() -> int:
         }
         print(json.dumps(report, indent=2))
     else:
-        role, speeds = (
-            ("Reference", device_speed_table(results))
-            if on_opencl(options)
-            else ("Peer", speed_table(results))
-        )
+        if on_npu(options):
+            role, speeds = "Reference", simulation_table(results)
+        elif on_opencl(options):
+            role, speeds = "Reference", device_speed_table(results)
+        else:
+            role, speeds = "Peer", speed_table(results)
         setting = f"{corbel('devices').rstrip()}\nTarget: {options.target}. {role}: {PEER}."
         print(setting, compile_table(results), speeds, sep="\n\n")
     for problem in problems:

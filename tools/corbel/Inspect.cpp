@@ -122,7 +122,9 @@ std::optional<HostStep> describeHostStep(const VariantT &variant, const npu::Mod
   const artifact::StepT &step = *variant.plans.front()->steps[index];
   const LaunchT *launch = step.action.AsLaunch();
   if (launch && launch->kernel < module.kernels.size() && module.kernels[launch->kernel].runsOnHost)
-    return HostStep{kindOf(step, variant), printable(variant.kernels[launch->kernel]->symbol)};
+    return HostStep{kindOf(step, variant),
+                    printable(runtime::concat(variant.kernels[launch->kernel]->symbol, ", as ",
+                                              module.kernels[launch->kernel].obstacle))};
   if (launch || step.action.AsCopy())
     return std::nullopt;
   if (step.action.AsJump())

@@ -129,7 +129,8 @@ std::string disassemble(const Instruction &instruction) {
 std::string disassemble(const Module &module) {
   std::string result;
   for (const Kernel &kernel : module.kernels) {
-    result += concat("kernel ", kernel.symbol, kernel.runsOnHost ? " on host" : "");
+    result +=
+        concat("kernel ", kernel.symbol, kernel.runsOnHost ? " on host, as " : "", kernel.obstacle);
     for (uint32_t buffer : kernel.staged)
       result += concat(" stage b", buffer);
     result += "\n";

@@ -36,7 +36,7 @@ void fields(auto &f, Iota &x)        { f(x.rows, x.columns, x.result, x.start, x
                                          x.columnStep); }
 void fields(auto &f, Check &x)       { f(x.code, x.rows, x.columns, x.source); }
 void fields(auto &f, Kernel &x)      { f(x.symbol, x.buffers, x.sizes, x.staged, x.runsOnHost,
-                                         x.program); }
+                                         x.obstacle, x.program); }
 void fields(auto &f, Module &x)      { f(x.machine, x.kernels, x.hostCode); }
 
 /// The greatest value of each type that takes one word.

@@ -19,6 +19,8 @@ struct Kernel {
   std::vector<uint32_t> staged;
   /// It has no program, and is the function `symbol` of the module's `hostCode`.
   bool runsOnHost = false;
+  /// Why, for people: "it computes in float64".
+  std::string obstacle;
   std::vector<Instruction> program;
 };
 

@@ -1,6 +1,6 @@
-"""Usage: print_source.py FILE
+"""Usage: print_code.py FILE FLAG...
 
-Prints the OpenCL C for the model that FILE has in ONNX's text syntax.
+Prints the source or assembly for the model that FILE has in ONNX's text syntax.
 """
 
 import subprocess
@@ -12,4 +12,4 @@ import onnx
 
 with tempfile.NamedTemporaryFile(suffix=".onnx") as model:
     onnx.save(onnx.parser.parse_model(Path(sys.argv[1]).read_text()), model.name)
-    sys.exit(subprocess.call(["corbel-compile", model.name, "--target=opencl", "--emit=asm"]))
+    sys.exit(subprocess.call(["corbel-compile", model.name, "--emit=asm", *sys.argv[2:]]))
