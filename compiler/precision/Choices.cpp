@@ -5,6 +5,8 @@
 
 #include "dialects/graph/Precision.h"
 
+#include "llvm/ADT/TypeSwitch.h"
+
 using namespace mlir;
 using namespace corbel::graph;
 

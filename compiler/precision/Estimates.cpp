@@ -5,6 +5,8 @@
 #include "compiler/constants/Elements.h"
 #include "compiler/constants/Evaluate.h"
 
+#include "llvm/ADT/TypeSwitch.h"
+
 using namespace mlir;
 using namespace corbel::graph;
 

@@ -6,6 +6,8 @@
 #include "dialects/graph/Precision.h"
 #include "dialects/graph/Views.h"
 
+#include "llvm/ADT/TypeSwitch.h"
+
 using namespace mlir;
 using namespace corbel::graph;
 

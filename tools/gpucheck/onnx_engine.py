@@ -48,7 +48,9 @@ class OnnxEngine:
             return np.array(value, np.float32)
 
         kept = self.op("Cast", self.op("Unsqueeze", mask, np.array([1, 2])), to=TensorProto.FLOAT)
-        bias = self.op("Mul", self.op("Sub", number(1), kept), number(np.finfo(np.float32).min))
+        bias = self.op(
+            "Mul", self.op("Sub", number(1), kept), number(float(np.finfo(np.float32).min))
+        )
         scores = self.op("MatMul", split(q, 0, 2, 1, 3), split(k, 0, 2, 3, 1))
         scores = self.op("Add", self.op("Div", scores, number(math.sqrt(size))), bias)
         y = self.op("MatMul", self.op("Softmax", scores), split(v, 0, 2, 1, 3))

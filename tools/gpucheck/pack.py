@@ -35,6 +35,8 @@ from gpucheck.packed.race import LIBRARY
 from gpucheck.packed.tensors import TYPES
 
 LIMIT_MEGABYTES = 60
+# Always the first case: whether it starts tells if the pack suits a device at all.
+PROBE = "elementwise.fp32"
 PRODUCT_SIDES = 1024, 4096, 8192
 TIMED_PRECISIONS = "fp16", "fp32"
 # Only ends a hang: a large model for several targets takes a busy machine minutes.
@@ -104,8 +106,13 @@ class Packer:
     def compile(self, name: str, model: Path, precision: str) -> Path:
         artifact = self.scratch / f"{name}.corbel"
         artifact.parent.mkdir(parents=True, exist_ok=True)
-        flags = "--target", self.request.targets, "--precision", precision
-        flags += tuple(self.request.compile_flags)
+        flags = (
+            "--target",
+            self.request.targets,
+            "--precision",
+            precision,
+            *self.request.compile_flags,
+        )
         try:
             corbel("compile", model, "-o", artifact, *flags, timeout=TIMEOUT_SECONDS)
         except CorbelError as error:
@@ -143,6 +150,7 @@ class Packer:
         def compile_case(case: tuple[str, Path]) -> dict[str, Path]:
             name, folder = case
             wanted = [p for p in PRECISION_ERRORS if self.request.wants(f"{name}.{p}")]
+            wanted = wanted or (["fp32"] if f"{name}.fp32" == PROBE else [])
             if wanted and not is_portable(folder):
                 print(f"Leaving out {name}, whose results are not all arrays of numbers")
                 return {}
@@ -190,10 +198,10 @@ class Packer:
         self.add(PROGRAM, CORBEL)
         self.add(LIBRARY, LIBCORBEL)
         print("Compiling the cases", file=sys.stderr)
-        cases = list(self.add_cases())
-        if not cases:
-            raise PackError("no case matches; they have names such as matmul.fp16")
+        cases = sorted(self.add_cases(), key=lambda case: case.name != PROBE)
         races = list(self.add_races()) if self.request.timings else []
+        if not races and not any(self.request.wants(case.name) for case in cases):
+            raise PackError("nothing matches; the names are such as matmul.fp16 and resnet50.fp32")
         contents = Manifest(self.request.targets.split(","), cases, races)
         self.add(manifest.NAME, contents.encode().encode())
         return contents

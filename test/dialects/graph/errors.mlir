@@ -247,3 +247,19 @@ func.func @sort_without_room(%x: !graph.tensor<[4], i64>) {
   %0 = graph.sort %x count <4> : <[4], i64> -> <[4], i64>
   return
 }
+
+// -----
+
+func.func @doubles_do_not_mix(%x: !graph.tensor<[4], f64>, %y: !graph.tensor<[4], f32>) {
+  // expected-error @+1 {{needs an operand of type}}
+  %0 = graph.map add %x, %y : <[4], f64>, f32
+  return
+}
+
+// -----
+
+func.func @sum_narrower_than_its_terms(%x: !graph.tensor<[4, 4], f32>) {
+  // expected-error @+1 {{needs a result of type}}
+  %0 = graph.matmul %x, %x : <[4, 4], f32>, <[4, 4], f32> -> <[4, 4], f16>
+  return
+}

@@ -76,3 +76,15 @@ func.func @sequential(%x: !graph.tensor<[n, 4], f32>, %table: !graph.tensor<[9, 
   %5 = graph.sort %ids count <k> : <[n, 4], i64> -> <[n, 34], i64>
   return
 }
+
+// CHECK-LABEL: @mixed_floats
+// CHECK: graph.map add %arg0, %arg1 : <[4], f16>, f32 -> bf16
+// CHECK: graph.map select %{{.*}}, %arg1, %arg0 : <[4], f32>, f16{{$}}
+// CHECK: graph.reduce sum %arg0 axes [0] : <[4], f16> -> <[], f32>
+func.func @mixed_floats(%x: !graph.tensor<[4], f16>, %y: !graph.tensor<[4], f32>) {
+  %0 = graph.map add %x, %y : <[4], f16>, f32 -> bf16
+  %1 = graph.map lt %x, %y : <[4], f16>, f32 -> i1
+  %2 = graph.map select %1, %y, %x : <[4], f32>, f16
+  %3 = graph.reduce sum %x axes [0] : <[4], f16> -> <[], f32>
+  return
+}
