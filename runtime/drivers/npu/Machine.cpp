@@ -6,7 +6,6 @@
 
 #include <array>
 #include <cmath>
-#include <cstring>
 
 namespace corbel::npu {
 
@@ -124,8 +123,7 @@ Machine decodeMachine(std::string_view bytes) {
   };
   auto takeWord = [&](auto *word) {
     check(bytes.size() >= sizeof(*word));
-    std::memcpy(word, bytes.data(), sizeof(*word));
-    bytes.remove_prefix(sizeof(*word));
+    bytes.remove_prefix(bytes.copy(reinterpret_cast<char *>(word), sizeof(*word)));
   };
 
   int64_t version = 0;

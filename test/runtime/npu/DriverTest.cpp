@@ -40,7 +40,10 @@ protected:
                                        {Type::F32, input, 32, 1},
                                        firstSizeRegister}} +
                       order(Engine::Array, Engine::Store) + Program{store(2, sums, r(5))});
-    module.kernels = {{"first", 3, 1, {1}, false, program}, {"second", 3, 1, {1}, false, program}};
+    module.kernels.clear();
+    for (const char *symbol : {"first", "second"})
+      module.kernels.push_back(
+          {.symbol = symbol, .buffers = 3, .sizes = 1, .staged = {1}, .program = program});
     return *builder;
   }
 
@@ -83,7 +86,7 @@ protected:
 };
 
 TEST_F(Driver, RunsAtAnySizeAndAfterAnOverflow) {
-  Session session(Model(artifact().c_str()));
+  Session session{Model(artifact())};
   EXPECT_EQ(run(session, 5), std::vector<float>(160, 12));
   EXPECT_THAT([&] { run(session, 40000); },
               test::fails(CORBEL_ERROR_DEVICE, "kernel \"first\", at step 0: overflow"));
@@ -96,20 +99,20 @@ TEST_F(Driver, IsNeverChosenOverARealDevice) {
   for (auto &kernel : native.kernels)
     kernel->symbol = "increment";
   std::string path = finish();
-  EXPECT_STREQ(corbel_model_device(Model(path.c_str()).get()), "cpu");
-  EXPECT_STREQ(corbel_model_device(Model(path.c_str(), {.device = "npu-sim"}).get()), "npu-sim");
+  EXPECT_STREQ(corbel_model_device(Model(path).get()), "cpu");
+  EXPECT_STREQ(corbel_model_device(Model(path, {.device = "npu-sim"}).get()), "npu-sim");
   EXPECT_EQ(json::parse(corbel({"devices", "--json"}))["devices"].back()["name"], "npu-sim");
   EXPECT_THAT(corbel({"bench", affine(), "--device", "npu-sim"}, 1), HasSubstr("--target npu"));
 }
 
 TEST_F(Driver, AModelThatDRAMCannotHold) {
   machine.dram.bytes = 1 << 20;
-  Session session(Model(artifact().c_str()));
+  Session session{Model(artifact())};
   EXPECT_THAT([&] { run(session, 8192); },
               test::fails(CORBEL_ERROR_RESOURCES,
                           "4.0 KiB for weights and 2.0 MiB for tensors, and DRAM has 1.0 MiB"));
   build().weight(std::vector<float>(1 << 19));
-  EXPECT_THAT([&] { Model(finish().c_str()); },
+  EXPECT_THAT([&] { Model model(finish()); },
               test::fails(CORBEL_ERROR_RESOURCES, "2.0 MiB for weights"));
 }
 
@@ -160,7 +163,7 @@ TEST_F(Driver, WorkOnTheHostIsShown) {
   module.kernels[1] = {.symbol = "increment", .runsOnHost = true};
   module.hostCode = test::readFile(TEST_KERNELS);
   std::string path = finish();
-  Session session(Model(path.c_str()));
+  Session session{Model(path)};
   EXPECT_EQ(run(session, 2), std::vector<float>(64, 7));
   EXPECT_EQ(simulate(path)["simulation"]["layers"][0]["dram_written_bytes"], 8192);
   EXPECT_THAT(corbel({"bench", path}), HasSubstr("leaves out 1 step on the host"));

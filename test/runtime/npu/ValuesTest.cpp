@@ -17,14 +17,16 @@ class Values : public Simulation {
 protected:
   /// `types` are those of the result, of the computation and of each source.
   template <typename Result, typename First, typename... Rest>
-  vector<Result> map(VectorOp op, vector<Type> types, vector<First> first, vector<Rest>... rest) {
+  vector<Result> map(VectorOp op, vector<Type> types, const vector<First> &first,
+                     const vector<Rest> &...rest) {
     Map map = {op, types[1], 1, int32_t(first.size()), {types[0], 3 * slot, 0, 1}};
     for (int32_t index = 0; index <= int32_t{sizeof...(rest)}; ++index)
       map.sources.emplace_back(View{types[index + 2], index * slot, 0, 1});
     return compute<Result>(Engine::Vector, {map}, first.size(), first, rest...);
   }
 
-  template <typename T> vector<T> binary(VectorOp op, Type type, vector<T> a, vector<T> b) {
+  template <typename T>
+  vector<T> binary(VectorOp op, Type type, const vector<T> &a, const vector<T> &b) {
     return map<T>(op, {type, type, type, type}, a, b);
   }
 

@@ -52,6 +52,7 @@ struct BFloat {
 /// Calls `action` with an element of the type.
 void withElement(Type type, auto action) {
   // clang-format off
+  // NOLINTBEGIN(bugprone-branch-clone): it overlooks the types.
   switch (type) {
   case Type::I8:   return action(int8_t());
   case Type::U8:   return action(uint8_t());
@@ -65,6 +66,7 @@ void withElement(Type type, auto action) {
   case Type::BF16: return action(BFloat());
   case Type::F32:  return action(float());
   }
+  // NOLINTEND(bugprone-branch-clone)
   // clang-format on
 }
 
@@ -72,7 +74,7 @@ void withElement(Type type, auto action) {
   if (std::isnan(number) || (number <= 0 && !isSigned(type)))
     return 0;
   uint64_t greatest = ~uint64_t{0} >> (64 - 8 * bytesOf(type) + isSigned(type));
-  float limit = 2 * static_cast<float>(greatest / 2 + 1);
+  float limit = 2 * static_cast<float>((greatest >> 1) + 1);
   if (std::abs(number) >= limit)
     return static_cast<int64_t>(number > 0 ? greatest : ~greatest);
   return number < 0 ? static_cast<int64_t>(number)

@@ -115,6 +115,7 @@ Box Sequencer::read(const Transfer &transfer) const {
              .indices = read(transfer.indices.value_or(0)),
              .group = static_cast<uint64_t>(read(transfer.group.value_or(0)))};
   std::vector<Box::Axis> axes;
+  axes.reserve(transfer.dimensions.size());
   for (const auto &[count, far, near, index] : transfer.dimensions)
     axes.push_back({std::max<int64_t>(read(count), 0), read(far), read(near),
                     transfer.indices ? read(index) : 0});
