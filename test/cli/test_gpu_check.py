@@ -35,8 +35,9 @@ def pack(tmp_path_factory):
 
 
 def test_pack_passes_fails_and_refuses(pack, tmp_path):
+    # Four precisions of matmul, non_zero, the timed product, and the probe that every pack has.
     result = run(pack)
-    assert result.stdout.endswith("6 passed, 0 failed, 2 skipped\n"), result
+    assert result.stdout.endswith("7 passed, 0 failed, 2 skipped\n"), result
     assert "| product_1024.fp16 |" in result.stdout
     assert result.returncode == 0
 
