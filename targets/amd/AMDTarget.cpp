@@ -23,6 +23,14 @@ constexpr std::array unusedInputs = {"implicitarg-ptr", "dispatch-ptr",  "dispat
                                      "workitem-id-y",   "workitem-id-z", "workgroup-id-y",
                                      "workgroup-id-z",  "cluster-id-y",  "cluster-id-z"};
 
+/// The oldest that any ROCm for this chip uses. ROCm 5.2 cannot tell which chip version 5 is for,
+/// and version 6, which brought the generic targets, needs ROCm 6.3.
+uint32_t codeObjectVersion(const Chip &chip) {
+  if (chip.isGeneric())
+    return 6;
+  return chip.generation >= 12 || chip.has("gfx940-insts") ? 5 : 4;
+}
+
 class AMDTarget : public gpu::NativeTarget {
 public:
   AMDTarget(const Chip &chip, const TargetOptions &options)
@@ -35,8 +43,7 @@ private:
     // RDNA would spread a workgroup over two compute units, and empty their caches at each barrier.
     Backend backend{triple.str(), chip.name.str(),
                     chip.isRDNA() ? "+wavefrontsize32,+cumode" : "+wavefrontsize64"};
-    // Version 6 brought the generic targets, and needs ROCm 6.3.
-    backend.moduleFlags = {{"amdhsa_code_object_version", chip.isGeneric() ? 600 : 500}};
+    backend.moduleFlags = {{"amdhsa_code_object_version", 100 * codeObjectVersion(chip)}};
     return backend;
   }
 

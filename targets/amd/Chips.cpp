@@ -132,13 +132,16 @@ Chip::Chip(StringRef name) : name(name), generation(AMDGPU::getIsaVersion(name).
 }
 
 gpu::Device Chip::device() const {
+  // Of a thread's 256 registers, the next step's operands take many. MFMA needs fewest for its own,
+  // and with WMMA there is just room for an attention head of 128.
+  int64_t accumulators = has("gfx90a-insts") ? 128 : generation >= 11 ? 80 : 64;
   gpu::Device device{.computeUnits = computeUnitsOf(name),
                      .waveSize = waveSize(),
                      .threadsToHideLatency = 4 * waveSize(),
                      .maxThreads = 256,
                      .localBytes = (has("gfx950-insts") ? 160 : 64) << 10,
                      .vectorWidth = 4,
-                     .accumulators = has("gfx90a-insts") ? 128 : 64,
+                     .accumulators = accumulators,
                      .instructions = &instructionsOf(*this)};
   if (has("mai-insts"))
     addMFMA(*this, device.matrixInstructions);

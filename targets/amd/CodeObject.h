@@ -7,8 +7,8 @@
 
 namespace corbel::amd {
 
-/// Each object has a metadata note that lists its own kernels. Older ROCm refuses a code object
-/// with several notes, so the result has one, which lists them all.
+/// Each object has a metadata note that lists its own kernels. The result has one that lists them
+/// all, as if they had been compiled together, so that a loader need not merge notes.
 llvm::Expected<std::string> linkCodeObject(llvm::ArrayRef<std::string> objects);
 
 } // namespace corbel::amd
