@@ -67,7 +67,8 @@ CONFIGURATIONS = [
     Configuration("npu_xdna", "--target npu:xdna", run_flags="--device npu-sim"),
     *map(emulated, ["sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_120"]),
     emulated("sm_86", "-O0", name="sm_plain"),
-    *map(emulated, ["gfx900", "gfx90a", "gfx942", "gfx1032", "gfx1100", "gfx1201"]),
+    *map(emulated, ["gfx900", "gfx908", "gfx90a", "gfx942", "gfx950"]),
+    *map(emulated, ["gfx1032", "gfx1100", "gfx1201"]),
 ]
 
 
