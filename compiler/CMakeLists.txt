@@ -26,6 +26,9 @@ corbel_library(CorbelCompiler
   package/Packager.cpp
   package/PlanWriter.cpp
   package/ShapeProgram.cpp
+  package/SplitWeights.cpp
+  parallel/ShardTensors.cpp
+  parallel/Shards.cpp
   planning/BuildPlan.cpp
   precision/Choices.cpp
   precision/Estimates.cpp

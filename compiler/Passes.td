@@ -120,6 +120,18 @@ def NarrowFloats : Pass<"narrow-floats", "::mlir::ModuleOp"> {
   let options = [Option<"precision", "precision", "std::string", [{"fp16"}], "As for --precision">];
 }
 
+def ShardTensors : Pass<"shard-tensors", "::mlir::ModuleOp"> {
+  let summary = "Spreads the products of a model over devices, for --tensor-parallel";
+  let description = [{
+    A product with weights is split by its rows, and followed by a `graph.all_reduce`, if its left
+    side can be computed in parts from earlier products that are split by their columns. All that
+    lies between them, attention's heads included, is then split too. What is still wanted whole is
+    gathered at the last point where it has parts, and so are the columns of any other large product.
+    The rest is computed by every device. Its errors are the user's.
+  }];
+  let options = [Option<"devices", "devices", "int64_t", "2", "As for --tensor-parallel">];
+}
+
 //===----------------------------------------------------------------------===//
 // Lay out
 //===----------------------------------------------------------------------===//

@@ -42,12 +42,15 @@ add_library(CorbelStatic STATIC
   api/CAPI.cpp
   artifact/ArtifactFile.cpp
   drivers/Driver.cpp
+  drivers/Group.cpp
+  drivers/Links.cpp
   drivers/cpu/CPUDriver.cpp
   drivers/cpu/Features.cpp
   drivers/cpu/ThreadPool.cpp
   drivers/cuda/CUDADriver.cpp
   drivers/cuda/Versions.cpp
   drivers/gpu/Batch.cpp
+  drivers/gpu/Collectives.cpp
   drivers/gpu/GPU.cpp
   drivers/gpu/GraphCache.cpp
   drivers/gpu/Library.cpp

@@ -18,7 +18,7 @@ Weights::Weights(Block &block) {
   DenseMap<Value, int64_t> sources;
   int64_t allStored = 0;
   for (Operation &op : block) {
-    if (op.getNumResults() != 1 || !isEvaluable(&op) ||
+    if (op.getNumResults() != 1 || !(isEvaluable(&op) || isa<graph::PartOp>(op)) ||
         !llvm::all_of(op.getOperands(), [&](Value operand) { return sources.contains(operand); }))
       continue;
     Value result = op.getResult(0);

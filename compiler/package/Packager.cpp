@@ -5,6 +5,7 @@
 #include "compiler/constants/Evaluate.h"
 #include "compiler/fusion/Calls.h"
 #include "compiler/import/Import.h"
+#include "compiler/package/SplitWeights.h"
 #include "dialects/tile/Tile.h"
 
 #include <atomic>
@@ -13,6 +14,11 @@ using namespace mlir;
 
 namespace corbel {
 namespace {
+
+int64_t devicesOf(ModuleOp module) {
+  auto devices = module->getAttrOfType<IntegerAttr>(graph::devicesAttribute);
+  return devices ? devices.getInt() : 1;
+}
 
 artifact::Role convertRole(std::optional<StringRef> role) {
   return llvm::StringSwitch<artifact::Role>(role.value_or(""))
@@ -77,15 +83,28 @@ void Packager::describe(ModuleOp module, plan::EntryOp entry) {
 
 llvm::Error Packager::addPlan(plan::EntryOp entry, artifact::PlanT &plan) {
   auto weights = PlanWriter(entry, shapes, plan).write();
+  SplitWeights split(entry);
+  int64_t devices = devicesOf(entry->getParentOfType<ModuleOp>());
   size_t done = 0;
   for (auto [weight, buffer] : weights) {
-    std::optional<HostTensor> tensor = evaluate(weight.getTensor());
-    // Only an index or an allocation can make the evaluation of a weight fail.
-    if (!tensor)
-      return llvm::createStringError("node \"" + llvm::join(nodeNames(weight.getLoc()), ", ") +
-                                     "\" reads a constant at an index that is out of range, or "
-                                     "there is too little memory to compute it");
-    buffer->extent = writer.addWeight(std::as_bytes(std::span(tensor->bytes)));
+    buffer->isSplit = split.contains(weight.getTensor());
+    std::vector<std::byte> parts;
+    for (int64_t device = 0; device < (buffer->isSplit ? devices : 1); ++device) {
+      split.choose(device);
+      std::optional<HostTensor> tensor = evaluate(weight.getTensor());
+      // Only an index or an allocation can make the evaluation of a weight fail.
+      if (!tensor)
+        return llvm::createStringError("node \"" + llvm::join(nodeNames(weight.getLoc()), ", ") +
+                                       "\" reads a constant at an index that is out of range, or "
+                                       "there is too little memory to compute it");
+      std::span bytes = std::as_bytes(std::span(tensor->bytes));
+      if (buffer->isSplit)
+        llvm::append_range(parts, bytes);
+      else
+        buffer->extent = writer.addWeight(bytes);
+    }
+    if (buffer->isSplit)
+      buffer->extent = writer.addWeight(parts);
     progress("packing weights", ++done, weights.size());
   }
   return status();
@@ -98,6 +117,7 @@ llvm::Error Packager::addVariant(ModuleOp module, const Target &target) {
   artifact::VariantT &variant = appendTo(table.variants);
   variant.target = target.name().str();
   variant.driver = target.driver().str();
+  variant.devices = devicesOf(module);
 
   llvm::Expected<Code> code = generateCode(module, target, CodeForm::Loadable, progress);
   if (!code)

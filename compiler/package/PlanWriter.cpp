@@ -114,6 +114,17 @@ void PlanWriter::addStep(Operation *step) {
       .Case([&](plan::LaunchOp op) { addLaunch(op); })
       .Case([&](plan::HostOp op) { addHost(op); })
       .Case([&](plan::CopyOp op) { add(copy(op)); })
+      .Case([&](plan::CollectiveOp op) {
+        using enum artifact::CollectiveKind;
+        graph::TensorType type = plan::tensorIn(op.getSource());
+        add(artifact::CollectiveT{.kind = op.getSums() ? Sum : Gather,
+                                  .type =
+                                      artifact::ElementType(numberOfType(type.getElementType())),
+                                  .source = numbers.at(op.getSource()),
+                                  .destination = numbers.at(op.getDestination()),
+                                  .bytes = shapes.add(type.getNumBytes()),
+                                  .nodes = toStrings(nodeNames(op.getLoc()))});
+      })
       .Case([&](plan::InsertOp op) {
         artifact::CopyT insert = copy(op);
         insert.offset = shapes.add(op.getOffset());

@@ -176,6 +176,11 @@ private:
             plan::ReadOp::create(b, op.getLoc(), bind.getSymbols(), bufferOf(bind.getSource()),
                                  bind.getMessage());
           })
+          .Case<graph::AllReduceOp, graph::AllGatherOp>([&](auto collective) {
+            Value source = bufferOf(collective.getSource());
+            plan::CollectiveOp::create(b, op.getLoc(), source, bufferOf(collective),
+                                       isa<graph::AllReduceOp>(op));
+          })
           .Case([&](graph::HostOp host) {
             SmallVector<Value> inputs = buffersOf(host.getInputs());
             plan::HostOp::create(b, op.getLoc(), host.getFunction(), inputs,

@@ -233,11 +233,13 @@ bool isAnchor(Operation *op) {
              NormalizeOp, AttentionOp, RecurOp>(op);
 }
 
-bool isStep(Operation *op) { return isa<RequireOp, BindOp, HostOp, AppendOp, IfOp, LoopOp>(op); }
+bool isStep(Operation *op) {
+  return isa<RequireOp, BindOp, HostOp, AppendOp, IfOp, LoopOp, AllReduceOp, AllGatherOp>(op);
+}
 
 void eraseUnused(Block &block) {
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
-    if (op.getNumResults() > 0 && op.use_empty() && (!isStep(&op) || isa<AppendOp>(op)))
+    if (op.getNumResults() > 0 && op.use_empty() && (!isStep(&op) || isMemoryEffectFree(&op)))
       op.erase();
 }
 

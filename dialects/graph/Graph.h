@@ -38,6 +38,8 @@ constexpr llvm::StringLiteral nameAttribute = "graph.name";
 constexpr llvm::StringLiteral roleAttribute = "graph.role";
 /// The module's list of constant strings, in the order of their numbers.
 constexpr llvm::StringLiteral stringsAttribute = "graph.strings";
+/// On the module: how many devices run it together, if more than one.
+constexpr llvm::StringLiteral devicesAttribute = "graph.devices";
 
 inline mlir::Type stringType(mlir::MLIRContext *context) {
   return mlir::IntegerType::get(context, 32, mlir::IntegerType::Signed);

@@ -445,3 +445,25 @@ def Graph_LoopOp : Graph_Op<"loop"> {
   }];
   let hasVerifier = 1;
 }
+
+//===----------------------------------------------------------------------===//
+// Several devices, which all run the same graph
+//===----------------------------------------------------------------------===//
+
+def Graph_PartOp : Graph_TensorOp<"part"> {
+  let summary = "This device's slice of a weight, whose first axis has one for each";
+  let arguments = (ins Graph_Tensor:$source);
+  let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";
+}
+
+def Graph_AllReduceOp : Graph_TensorOp<"all_reduce", [AllTypesMatch<["source", "result"]>]> {
+  let summary = "A step that sums the tensors of all devices, which are of f32, f64 or i32";
+  let arguments = (ins Graph_Tensor:$source);
+  let assemblyFormat = "$source attr-dict `:` type($result)";
+}
+
+def Graph_AllGatherOp : Graph_TensorOp<"all_gather"> {
+  let summary = "A step that stacks the tensors of all devices along a new first axis";
+  let arguments = (ins Graph_Tensor:$source);
+  let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";
+}

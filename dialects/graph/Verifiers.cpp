@@ -317,6 +317,22 @@ LogicalResult BindOp::verify() {
   return expectVariables(*this, symbols, {});
 }
 
+static LogicalResult expectStack(Operation *op, TensorType stack, TensorType slice) {
+  if (stack.getRank() == 0 || stack.with(stack.getShape().drop_front()) != slice)
+    return op->emitOpError("needs one tensor to be a stack of the other");
+  return success();
+}
+
+LogicalResult PartOp::verify() { return expectStack(*this, getSource().getType(), getType()); }
+LogicalResult AllGatherOp::verify() { return expectStack(*this, getType(), getSource().getType()); }
+
+LogicalResult AllReduceOp::verify() {
+  Type element = getType().getElementType();
+  if (!element.isF32() && !element.isF64() && !element.isSignlessInteger(32))
+    return emitOpError("needs f32, f64 or i32");
+  return success();
+}
+
 LogicalResult AppendOp::verify() {
   TensorType item = getItem().getType();
   Expr length = getList().getType().getNumElements();

@@ -97,6 +97,14 @@ def Plan_InsertOp : Plan_Op<"insert"> {
   }];
 }
 
+def Plan_CollectiveOp : Plan_Op<"collective"> {
+  let summary = "As `graph.all_reduce` if it `sums`, and else as `graph.all_gather`";
+  let arguments = (ins Plan_Buffer:$source, Plan_Buffer:$destination, UnitAttr:$sums);
+  let assemblyFormat = [{
+    (`sums` $sums^)? $source `to` $destination attr-dict `:` type($source) `,` type($destination)
+  }];
+}
+
 def Plan_ReadOp : Plan_Op<"read"> {
   let summary = "As `graph.bind`";
   let arguments = (ins Graph_ExprListAttr:$symbols, Plan_Buffer:$source, StrAttr:$message);

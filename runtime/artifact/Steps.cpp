@@ -19,6 +19,8 @@ std::span<const std::string> nodesOf(const StepT &step) {
     return launch->nodes;
   if (const HostT *host = step.action.AsHost())
     return host->nodes;
+  if (const CollectiveT *collective = step.action.AsCollective())
+    return collective->nodes;
   return {};
 }
 
@@ -36,6 +38,8 @@ const char *kindOf(const StepT &step, const VariantT &variant) {
     return "move";
   case Action::Jump:
     return "jump";
+  case Action::Collective:
+    return step.action.AsCollective()->kind == CollectiveKind::Sum ? "all_reduce" : "all_gather";
   default:
     return "host";
   }

@@ -24,6 +24,9 @@ template <typename Visit> void forEachBuffer(const StepT &step, Visit visit) {
   } else if (const CopyT *copy = step.action.AsCopy()) {
     visit(copy->source);
     visit(copy->destination);
+  } else if (const CollectiveT *collective = step.action.AsCollective()) {
+    visit(collective->source);
+    visit(collective->destination);
   } else if (const ReadT *read = step.action.AsRead()) {
     visit(read->buffer);
   } else if (const MoveT *move = step.action.AsMove()) {
@@ -41,8 +44,14 @@ std::span<const uint32_t> symbolsBoundBy(const StepT &step);
 /// The ONNX nodes that a step computes.
 std::span<const std::string> nodesOf(const StepT &step);
 
-/// A kernel's kind, or "copy", "check", "read", "move", "jump" or "host".
+/// A kernel's kind, or "copy", "check", "read", "move", "jump", "host", "all_reduce" or
+/// "all_gather".
 const char *kindOf(const StepT &step, const VariantT &variant);
+
+/// The bytes of a weight on one device.
+inline uint64_t bytesOnDevice(const BufferT &weight, const VariantT &variant) {
+  return weight.extent.size() / (weight.isSplit ? variant.devices : 1);
+}
 
 /// The symbol that a shape value is, if it is exactly one.
 std::optional<uint32_t> asSymbol(const EntryPointT &entry, uint32_t value);

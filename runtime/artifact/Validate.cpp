@@ -13,6 +13,8 @@ namespace corbel::artifact {
 /// Far above any kernel's need, and small enough to multiply by a thread count.
 static constexpr uint64_t maxScratchBytes = uint64_t{1} << 40;
 
+static constexpr uint32_t maxDevices = 1024;
+
 static void require(bool condition, const char *problem) {
   if (!condition)
     throw runtime::Error(CORBEL_ERROR_ARTIFACT, problem);
@@ -193,6 +195,16 @@ static void validateStep(const StepT &step, const PlanT &plan, const VariantT &v
     if (copy->offset >= 0)
       requireIndex(copy->offset, entry.shapeProgram, "shape value");
     requireWritable(copy->destination, plan);
+  } else if (const CollectiveT *collective = step.action.AsCollective()) {
+    using enum ElementType;
+    bool isSummable =
+        collective->type == Float32 || collective->type == Float64 || collective->type == Int32;
+    require(variant.devices > 1, "a collective is in a plan for one device");
+    require(collective->kind == CollectiveKind::Gather ||
+                (collective->kind == CollectiveKind::Sum && isSummable),
+            "a collective is of an unknown kind");
+    requireValue(collective->bytes, entry);
+    requireWritable(collective->destination, plan);
   } else if (const RequirementT *requirement = step.action.AsRequirement()) {
     requireValue(requirement->value, entry);
   } else if (const JumpT *jump = step.action.AsJump()) {
@@ -240,6 +252,8 @@ static void validateVariant(const VariantT &variant, const ArtifactT &table) {
     require(table.sections[section].kind() == SectionKind::Code,
             "a variant's code is not a code section");
   };
+  require(variant.devices >= 1 && variant.devices <= maxDevices,
+          "a variant has an impossible number of devices");
   requireCode(variant.code);
   if (variant.binary != -1)
     requireCode(variant.binary);
@@ -251,8 +265,11 @@ static void validateVariant(const VariantT &variant, const ArtifactT &table) {
   for (size_t index = 0; index < variant.plans.size(); ++index) {
     const PlanT &plan = *variant.plans[index];
     const EntryPointT &entry = *table.entryPoints[index];
-    for (const auto &buffer : plan.buffers)
+    for (const auto &buffer : plan.buffers) {
       validateBuffer(*buffer, entry, table);
+      require(!buffer->isSplit || buffer->extent.size() % variant.devices == 0,
+              "a weight's parts differ in size");
+    }
     for (const auto &step : plan.steps)
       validateStep(*step, plan, variant, entry);
     validateLoops(plan);

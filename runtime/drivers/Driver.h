@@ -77,6 +77,10 @@ public:
   /// The range is not empty and lies within the allocation. It is complete on return.
   virtual void write(uint64_t offset, std::span<const std::byte> bytes) = 0;
   virtual void read(uint64_t offset, std::span<std::byte> bytes) const = 0;
+  /// Like write(), with a part of equal size for each device of a group.
+  virtual void writeParts(uint64_t offset, std::span<const std::byte> parts) {
+    write(offset, parts);
+  }
 };
 
 /// What a queue measures it adds to these, by the next wait().
@@ -160,6 +164,8 @@ uint64_t requestedAllocationLimit(const char *variable = "CORBEL_ALLOCATION_LIMI
 /// Where nobody names a device, the first kind that can run the artifact does.
 enum class DeviceKind : uint8_t { DiscreteGPU, IntegratedGPU, NativeCPU, Other, Simulated };
 
+class Links;
+
 /// Thread-safe, and alive as long as the library.
 class Device {
 public:
@@ -187,6 +193,11 @@ public:
 
   /// The caller's memory, which stays the caller's. Throws if the device's API has no pointers.
   virtual std::unique_ptr<Allocation> wrap(void *pointer, uint64_t bytes) const;
+
+  /// Joins a queue of each of some devices of this driver. Both lists outlive the result.
+  virtual std::unique_ptr<Links> link(std::span<const Device *const> members,
+                                      std::span<Queue *const> queues,
+                                      const QueueOptions &options) const;
 };
 
 /// What a driver finds on this machine.

@@ -13,9 +13,10 @@ struct DeviceChoice {
   const artifact::VariantT *variant;
 };
 
-/// `request` names a device, or a driver for the best of its devices. Without it CORBEL_DEVICE
-/// does, and without that the best device that can run a variant is taken. Only drivers that are
-/// named, or else have a variant, are opened. Throws what stands in the way of each device.
+/// `request` names a device, or a driver for the best of its devices; for a variant that needs
+/// several, it may list them with commas. Without it CORBEL_DEVICE does, and without that the best
+/// device that can run a variant is taken. Only drivers that are named, or else have a variant, are
+/// opened. Throws what stands in the way of each device.
 DeviceChoice chooseDevice(const std::string &path, const artifact::ArtifactFile &file,
                           std::optional<std::string_view> request);
 

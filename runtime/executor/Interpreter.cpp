@@ -3,6 +3,7 @@
 #include "runtime/executor/Interpreter.h"
 
 #include "runtime/artifact/Steps.h"
+#include "runtime/drivers/Group.h"
 #include "runtime/support/ElementType.h"
 #include "runtime/support/Stopwatch.h"
 
@@ -31,7 +32,7 @@ Interpreter::Interpreter(const Model &model, State state, SessionOptions options
       deviceInputs(model.signature.entry.inputs.size()),
       deviceOutputs(model.signature.entry.outputs.size()) {
   for (size_t buffer = 0; buffer < slots.size(); ++buffer)
-    slots[buffer] = {model.weights[buffer], plan.buffers[buffer]->extent.size()};
+    slots[buffer] = {model.weights[buffer], bytesOnDevice(*plan.buffers[buffer], *model.variant)};
   size_t addressCount = 0, sizeCount = 0;
   for (const auto &step : plan.steps) {
     forEachBuffer(*step, [&](uint32_t) { ++addressCount; });
@@ -114,6 +115,8 @@ size_t Interpreter::follow(size_t index) {
     return shapes[jump->condition] >= 0 ? block.target : index + 1;
   else if (action.AsMove())
     move(*action.AsMove());
+  else if (action.AsCollective())
+    collect(*action.AsCollective(), block.begin);
   else if (action.AsRead())
     read(*action.AsRead(), block.begin);
   else
@@ -293,6 +296,19 @@ void Interpreter::read(const artifact::ReadT &read, uint32_t step) {
       throw Error(CORBEL_ERROR_FAULT, printable(read.message), " (it is ", value, ")");
     shapes.bind(symbol, value);
   }
+}
+
+void Interpreter::collect(const artifact::CollectiveT &collective, uint32_t step) {
+  uint64_t bytes = shapes.count(collective.bytes);
+  bool gathers = collective.kind == artifact::CollectiveKind::Gather;
+  placeLateBuffer(collective.source, step);
+  placeLateBuffer(collective.destination, step);
+  Address source = slotHolding(collective.source, bytes).address;
+  Address destination =
+      slotHolding(collective.destination, gathers ? bytes * model.variant->devices : bytes).address;
+  if (bytes != 0)
+    check(static_cast<GroupQueue &>(*queue).collect(
+        {collective.kind, collective.type, bytes, {&source, 1}, {&destination, 1}, step}));
 }
 
 void Interpreter::move(const artifact::MoveT &move) {

@@ -77,6 +77,7 @@ private:
 
   std::span<const std::byte> fetch(uint32_t buffer, uint64_t bytes, std::vector<std::byte> &copy);
   void read(const artifact::ReadT &read, uint32_t step);
+  void collect(const artifact::CollectiveT &collective, uint32_t step);
   void move(const artifact::MoveT &move);
   void call(const artifact::HostT &host, uint32_t step);
   void check(std::optional<Fault> fault) const;

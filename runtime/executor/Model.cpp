@@ -47,25 +47,29 @@ void Model::mapWeights() {
 }
 
 void Model::uploadWeights() {
-  // Buffers with the same extent share one copy.
-  std::map<std::pair<uint64_t, uint64_t>, std::vector<size_t>> buffersByExtent;
+  // Buffers with the same bytes share one copy.
+  std::map<std::tuple<uint64_t, uint64_t, bool>, std::vector<size_t>> sharers;
   for (size_t index = 0; index < weights.size(); ++index)
     if (const auto &buffer = *plan().buffers[index];
         buffer.kind == BufferKind::Weight && buffer.extent.size() != 0)
-      buffersByExtent[{buffer.extent.offset(), buffer.extent.size()}].push_back(index);
+      sharers[{buffer.extent.offset(), buffer.extent.size(), buffer.isSplit}].push_back(index);
 
   std::vector<LiveBuffer> distinct;
-  distinct.reserve(buffersByExtent.size());
-  for (const auto &[extent, buffers] : buffersByExtent)
-    distinct.push_back({extent.second, 0, 0});
+  distinct.reserve(sharers.size());
+  for (const auto &[key, buffers] : sharers)
+    distinct.push_back({bytesOnDevice(*plan().buffers[buffers.front()], *variant), 0, 0});
   ArenaLayout layout = planArena(distinct, limits.blockBytes);
   for (uint64_t bytes : layout.blockBytes)
     weightBlocks.push_back(bytes == 0 ? nullptr : device->allocate(bytes));
 
   auto place = layout.places.begin();
-  for (const auto &[extent, buffers] : buffersByExtent) {
+  for (const auto &[key, buffers] : sharers) {
     auto [block, offset] = *place++;
-    weightBlocks[block]->write(offset, file.bytes({extent.first, extent.second}));
+    const artifact::BufferT &weight = *plan().buffers[buffers.front()];
+    if (weight.isSplit)
+      weightBlocks[block]->writeParts(offset, file.bytes(weight.extent));
+    else
+      weightBlocks[block]->write(offset, file.bytes(weight.extent));
     for (size_t index : buffers)
       weights[index] = weightBlocks[block]->at(offset);
   }

@@ -1,5 +1,6 @@
 // corbel-compile: the process behind `corbel compile`, and the only one that holds LLVM.
 
+#include "compiler/Passes.h"
 #include "compiler/Pipeline.h"
 #include "compiler/package/Packager.h"
 #include "runtime/support/Text.h"
@@ -87,11 +88,23 @@ public:
           addGraphPasses(passes, options.optimize, options.precision);
         }))
       return error;
+    if (Error error = options.devices > 1 ? shard(**graph) : Error::success())
+      return error;
     return options.emit == Emit::Artifact ? writeArtifact(**graph, *targets)
                                           : writeText(**graph, *targets);
   }
 
 private:
+  Error shard(ModuleOp graph) {
+    std::string cause;
+    ScopedDiagnosticHandler handler(&context, [&](Diagnostic &error) { cause = error.str(); });
+    PassManager passes(&context);
+    passes.addPass(createShardTensors({options.devices}));
+    if (failed(passes.run(graph)))
+      return llvm::createStringError(runtime::printable(options.model + ": " + cause));
+    return Error::success();
+  }
+
   void warnOfLostBranches(ModuleOp module) const {
     module.walk([&](graph::RequireOp require) {
       if (require->hasAttr(warningAttribute))

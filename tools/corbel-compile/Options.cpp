@@ -10,6 +10,7 @@ namespace corbel {
 namespace {
 
 constexpr int badUsage = 2;
+constexpr int maxDevices = 64;
 
 int64_t parseSize(const std::string &flag, llvm::StringRef text) {
   int64_t size = 0;
@@ -88,6 +89,10 @@ std::variant<CompileOptions, int> parseOptions(int argc, char **argv) {
          "Sums stay in fp32")
       ->check(CLI::IsMember({"fp32", "tf32", "bf16", "fp16"}).description(""))
       ->type_name("P");
+  app.add_option("--tensor-parallel", options.devices,
+                 "Spread the matrix products and their weights over this many devices")
+      ->check(CLI::Range(1, maxDevices).description(""))
+      ->type_name("N");
   app.add_option(
          "-O", level,
          "0 runs each operation on its own, as a check on the optimiser; 1 to 3 are the default")

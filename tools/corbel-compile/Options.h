@@ -18,6 +18,7 @@ struct CompileOptions {
   std::string output;
   std::vector<std::string> targets = {"cpu"};
   std::string precision = "fp32";
+  int64_t devices = 1;
   bool optimize = true;
   Emit emit = Emit::Artifact;
   ImportOptions import;

@@ -36,6 +36,15 @@ uint64_t weightBytes(const ArtifactFile &file) {
   return bytes;
 }
 
+uint64_t weightBytesOnDevice(const VariantT &variant) {
+  std::set<uint64_t> seen;
+  uint64_t bytes = 0;
+  for (const auto &buffer : variant.plans.front()->buffers)
+    if (buffer->extent.size() != 0 && seen.insert(buffer->extent.offset()).second)
+      bytes += bytesOnDevice(*buffer, variant);
+  return bytes;
+}
+
 /// Weights that the same variants use.
 struct WeightGroup {
   /// Their positions.
@@ -125,7 +134,7 @@ std::optional<HostStep> describeHostStep(const VariantT &variant, const npu::Mod
     return HostStep{kindOf(step, variant),
                     printable(runtime::concat(variant.kernels[launch->kernel]->symbol, ", as ",
                                               module.kernels[launch->kernel].obstacle))};
-  if (launch || step.action.AsCopy())
+  if (launch || step.action.AsCopy() || step.action.AsCollective())
     return std::nullopt;
   if (step.action.AsJump())
     return describeJump(*variant.plans.front(), index, entry);
@@ -157,6 +166,10 @@ void printVariant(const ArtifactFile &file, const VariantT &variant, const Signa
   if (!variant.features.empty())
     std::cout << "  needs " << runtime::join(variant.features, printable) << "\n";
 
+  if (variant.devices > 1)
+    std::cout << "  runs on " << variant.devices << " devices, each with "
+              << formatBytes(weightBytesOnDevice(variant)) << " of weights\n";
+
   npu::Module module = npuModuleOf(file, variant);
   if (!module.machine.empty()) {
     npu::Machine machine = npu::decodeMachine(module.machine);
@@ -177,7 +190,8 @@ void printVariant(const ArtifactFile &file, const VariantT &variant, const Signa
       table.add({number, printable(kernel.kind), printable(kernel.symbol),
                  formatShapeValue(signature.entry, launch->grid), formatNodes(launch->nodes)});
     } else {
-      table.add({number, "copy"});
+      table.add(
+          {number, kindOf(*steps[index], variant), "", "", formatNodes(nodesOf(*steps[index]))});
     }
   }
   table.print("  ");
@@ -224,7 +238,7 @@ Json toJson(const ArtifactFile &file, const VariantT &variant, const Signature &
                        {"scratch_bytes", kernel->scratchBytes},
                        {"workgroup_size", kernel->workgroupSize}});
   npu::Module module = npuModuleOf(file, variant);
-  Json launches = Json::array(), hostSteps = Json::array();
+  Json launches = Json::array(), hostSteps = Json::array(), collectives = Json::array();
   const auto &steps = variant.plans.front()->steps;
   for (size_t index = 0; index < steps.size(); ++index)
     if (std::optional<HostStep> host = describeHostStep(variant, module, index, signature.entry))
@@ -238,6 +252,10 @@ Json toJson(const ArtifactFile &file, const VariantT &variant, const Signature &
                           {"kernel", variant.kernels[launch->kernel]->symbol},
                           {"work_items", formatShapeValue(signature.entry, launch->grid)},
                           {"nodes", launch->nodes}});
+    else if (steps[index]->action.AsCollective())
+      collectives.push_back({{"step", index},
+                             {"kind", kindOf(*steps[index], variant)},
+                             {"nodes", nodesOf(*steps[index])}});
   return {
       {"target", variant.target},
       {"driver", variant.driver},
@@ -248,6 +266,9 @@ Json toJson(const ArtifactFile &file, const VariantT &variant, const Signature &
       {"kernels", kernels},
       {"launches", launches},
       {"host_steps", hostSteps},
+      {"devices", variant.devices},
+      {"weight_bytes_per_device", weightBytesOnDevice(variant)},
+      {"collectives", collectives},
       {"copies", countSteps(variant, artifact::Action::Copy)}};
 }
 

@@ -2,6 +2,7 @@
 
 #include "tools/corbel/Simulation.h"
 
+#include "runtime/drivers/Group.h"
 #include "runtime/drivers/npu/NPUDriver.h"
 #include "runtime/platform/AtomicFile.h"
 #include "runtime/support/Error.h"
@@ -38,8 +39,14 @@ Simulation::Simulation(const runtime::Model &model, runtime::Session &session,
                        const Options &options) {
   if (options.timingOnly)
     requireNoDataOnHost(model);
-  auto &queue = dynamic_cast<npu::SimulatedQueue &>(session.queue());
-  queue.recording().hasValues = !options.timingOnly;
+  // Several chips do alike, so the first is described.
+  runtime::Queue *whole = &session.queue();
+  auto *group = dynamic_cast<runtime::GroupQueue *>(whole);
+  std::span<runtime::Queue *const> chips = group ? group->members() : std::span(&whole, 1);
+  chipCount = chips.size();
+  for (runtime::Queue *chip : chips)
+    dynamic_cast<npu::SimulatedQueue &>(*chip).recording().hasValues = !options.timingOnly;
+  auto &queue = dynamic_cast<npu::SimulatedQueue &>(*chips.front());
   queue.recording().hasTimeline = options.timeline.has_value();
   queue.recording().countsUsedBytes = true;
   session.run();
@@ -102,7 +109,8 @@ void Simulation::print() const {
   auto time = [&](Cycles cycles) { return formatFixed(microseconds(cycles) / 1e3, 4) + " ms"; };
   std::cout << "machine " << printable(machine.name) << ": " << summarize(machine) << "\n"
             << "simulated time " << time(recording.cycles) << ", " << std::llround(recording.cycles)
-            << " cycles on one chip" << (recording.hasValues ? "" : ", without values") << "\n"
+            << " cycles on " << formatCount(chipCount, "chip", "chips")
+            << (recording.hasValues ? "" : ", without values") << "\n"
             << percent(rooflineShare()) << "% of the roofline bound, the larger of "
             << time(total.computeBound) << " for the products and " << time(memoryBound())
             << " for " << formatBytes(unavoidableBytes) << " through DRAM\n";
@@ -198,6 +206,8 @@ void Simulation::writeTimeline(const std::string &path) const {
   name("process_name", npu::Span::chip, Engine::Load, machine.name + " (simulated)");
   name("thread_name", npu::Span::chip, Engine::Load, "weights into shared SRAM");
   name("thread_name", npu::Span::chip, Engine::Array, "launches");
+  if (chipCount > 1)
+    name("thread_name", npu::Span::chip, Engine::Store, "collectives");
   for (int64_t tile = 0; tile < machine.tiles.count(); ++tile) {
     name("process_name", tile, Engine::Load, concat("tile ", tile));
     for (size_t engine = 0; engine < npu::engineCount; ++engine)

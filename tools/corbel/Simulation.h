@@ -43,6 +43,7 @@ private:
 
   npu::Machine machine;
   npu::Recording recording;
+  size_t chipCount = 1;
   std::vector<Layer> layers;
   Layer total;
   size_t hostSteps = 0;

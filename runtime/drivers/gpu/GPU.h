@@ -79,6 +79,10 @@ public:
   std::unique_ptr<Allocation> allocate(uint64_t bytes) const final;
   std::unique_ptr<Allocation> wrap(void *pointer, uint64_t bytes) const final;
 
+  std::unique_ptr<Links> link(std::span<const Device *const> members,
+                              std::span<Queue *const> queues,
+                              const QueueOptions &options) const final;
+
   // These need a Scope.
   template <typename Handle> Owned<Handle> own(Handle handle) const { return {handle, {this}}; }
   /// It does not wait for the default stream.

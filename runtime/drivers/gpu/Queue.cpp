@@ -23,7 +23,7 @@ constexpr size_t maxHeldOperations = 4096;
 /// in a row, the cause is taken to be the driver.
 constexpr unsigned maxFailedCaptures = 3;
 
-class GPUQueue final : public Queue {
+class GPUQueue final : public StreamQueue {
 public:
   GPUQueue(const GPU &gpu, const artifact::VariantT &variant, std::span<const Function> functions,
            const QueueOptions &options)
@@ -41,6 +41,11 @@ public:
     if (isBusy)
       finish();
     stream = static_cast<Stream>(given);
+  }
+
+  Stream lendStream() override {
+    isBusy = true;
+    return stream;
   }
 
   std::optional<Fault> submit(const Work &work) override {

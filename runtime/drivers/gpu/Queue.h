@@ -6,6 +6,12 @@
 
 namespace corbel::runtime::gpu {
 
+class StreamQueue : public Queue {
+public:
+  /// For work of a library's own, after a flush(). The next wait() waits for that too.
+  virtual Stream lendStream() = 0;
+};
+
 /// `functions` are those of the variant's kernels.
 std::unique_ptr<Queue> createQueue(const GPU &gpu, const artifact::VariantT &variant,
                                    std::span<const Function> functions,

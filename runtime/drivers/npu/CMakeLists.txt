@@ -15,6 +15,7 @@ target_link_libraries(CorbelNPUFile PUBLIC CorbelNPU)
 
 # The driver. The machine's integers wrap, and its floats must not depend on the host's FMA.
 add_library(CorbelNPUSimulator OBJECT
+  ChipLinks.cpp
   NPUDriver.cpp
   Placement.cpp
   simulator/Bandwidth.cpp

@@ -5,6 +5,7 @@
 
 #include "runtime/drivers/cpu/CPUDriver.h"
 #include "runtime/drivers/cpu/KernelABI.h"
+#include "runtime/drivers/npu/ChipLinks.h"
 #include "runtime/drivers/npu/Placement.h"
 #include "runtime/platform/SharedObject.h"
 
@@ -22,7 +23,7 @@ class NPUProgram final : public runtime::Program {
 public:
   NPUProgram(const ArtifactFile &file, const VariantT &variant)
       : plan(*variant.plans.front()), module(checked(moduleOf(file, variant), variant)),
-        machine(decodeMachine(module.machine)), placer(machine, module, plan),
+        machine(decodeMachine(module.machine)), placer(machine, module, variant),
         hostKernels(module.kernels.size()) {
     if (!module.hostCode.empty())
       hostCode.emplace(std::as_bytes(std::span(module.hostCode)));
@@ -179,6 +180,12 @@ public:
 
   std::unique_ptr<runtime::Allocation> allocate(uint64_t bytes) const override {
     return runtime::discoverCPU().devices.front()->allocate(bytes);
+  }
+
+  std::unique_ptr<runtime::Links> link(std::span<const Device *const>,
+                                       std::span<runtime::Queue *const> queues,
+                                       const runtime::QueueOptions &options) const override {
+    return std::make_unique<ChipLinks>(queues, options);
   }
 
 private:

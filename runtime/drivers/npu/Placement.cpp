@@ -22,18 +22,18 @@ static int64_t shareOf(int64_t bytes, double share) {
 
 static void checkFit(const Machine &machine, uint64_t weights, uint64_t tensors) {
   if (weights + tensors > static_cast<uint64_t>(machine.dram.bytes))
-    throw runtime::Error(CORBEL_ERROR_RESOURCES, "the model is too big for a chip of ",
-                         runtime::quote(machine.name), ": it needs ", formatBytes(weights),
-                         " for weights",
-                         tensors ? " and " + formatBytes(tensors) + " for tensors" : "",
-                         ", and DRAM has ", formatBytes(machine.dram.bytes),
-                         "; use smaller inputs or a narrower type, or raise dram.size_mib in the "
-                         "machine's description");
+    throw runtime::Error(
+        CORBEL_ERROR_RESOURCES, "the model is too big for a chip of ", runtime::quote(machine.name),
+        ": it needs ", formatBytes(weights), " for weights",
+        tensors ? " and " + formatBytes(tensors) + " for tensors" : "", ", and DRAM has ",
+        formatBytes(machine.dram.bytes),
+        "; use --tensor-parallel, smaller inputs or a narrower type, or raise dram.size_mib in the "
+        "machine's description");
 }
 
-Placer::Placer(const Machine &machine, const Module &module, const artifact::PlanT &plan)
-    : machine(machine), module(module), plan(plan), buffersByStep(plan.steps.size()),
-      lives(plan.buffers.size()) {
+Placer::Placer(const Machine &machine, const Module &module, const artifact::VariantT &variant)
+    : machine(machine), module(module), plan(*variant.plans.front()),
+      buffersByStep(plan.steps.size()), lives(plan.buffers.size()) {
   for (uint32_t step = 0; step < plan.steps.size(); ++step) {
     const artifact::LaunchT *launch = plan.steps[step]->action.AsLaunch();
     forEachBuffer(*plan.steps[step], [&](uint32_t buffer) {
@@ -48,7 +48,7 @@ Placer::Placer(const Machine &machine, const Module &module, const artifact::Pla
   for (const auto &buffer : plan.buffers)
     if (buffer->kind == BufferKind::Weight && buffer->extent.size() != 0 &&
         seen.insert(buffer->extent.offset()).second)
-      weightBytes += buffer->extent.size();
+      weightBytes += bytesOnDevice(*buffer, variant);
   checkFit(machine, weightBytes, 0);
 }
 

@@ -17,7 +17,7 @@ struct Placement {
 
 class Placer {
 public:
-  Placer(const Machine &machine, const Module &module, const artifact::PlanT &plan);
+  Placer(const Machine &machine, const Module &module, const artifact::VariantT &variant);
 
   /// Temporaries that only these commands use are on the chip as far as they fit. Throws a
   /// runtime::Error if DRAM cannot hold the rest.

@@ -18,6 +18,16 @@ static uint64_t readTotalBytes() {
   return bytes;
 }
 
+static std::map<std::pair<Vendor, int>, Device *> &listed() {
+  static auto &devices = *new std::map<std::pair<Vendor, int>, Device *>;
+  return devices;
+}
+
+Device &Device::find(Vendor vendor, int ordinal) {
+  require(listed().contains({vendor, ordinal}), Status::InvalidDevice);
+  return *listed()[{vendor, ordinal}];
+}
+
 std::deque<Device> Device::list(Vendor vendor, llvm::function_ref<bool(const Chip &)> isKnown) {
   std::deque<Device> devices;
   std::string names = setting("DEVICES");
@@ -31,7 +41,9 @@ std::deque<Device> Device::list(Vendor vendor, llvm::function_ref<bool(const Chi
 }
 
 Device::Device(Chip chip, int ordinal)
-    : chip(std::move(chip)), ordinal(ordinal), totalBytes(readTotalBytes()) {}
+    : chip(std::move(chip)), ordinal(ordinal), totalBytes(readTotalBytes()) {
+  listed()[{this->chip.vendor, ordinal}] = this;
+}
 
 uint64_t Device::allocate(uint64_t size) {
   requireHealthy();

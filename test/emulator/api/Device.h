@@ -52,6 +52,9 @@ public:
   /// The vendor's chips in CORBEL_EMULATOR_DEVICES that `isKnown` accepts.
   static std::deque<Device> list(Vendor vendor, llvm::function_ref<bool(const Chip &)> isKnown);
 
+  /// One that has been listed.
+  static Device &find(Vendor vendor, int ordinal);
+
   Device(Chip chip, int ordinal);
 
   std::string getName() const { return concat("emulated ", chip.name); }

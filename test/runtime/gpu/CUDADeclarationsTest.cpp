@@ -2,10 +2,14 @@
 
 #include "runtime/drivers/cuda/Library.h"
 #include "runtime/drivers/cuda/Versions.h"
+#include "runtime/drivers/gpu/Collectives.h"
 #include "test/runtime/gpu/Declarations.h"
 
 #if __has_include(<cuda.h>)
 #include <cuda.h>
+#endif
+#if __has_include(<nccl.h>)
+#include <nccl.h>
 #endif
 
 namespace corbel::test {
@@ -14,6 +18,20 @@ namespace {
 using namespace runtime;
 using namespace runtime::gpu;
 using namespace runtime::cuda;
+
+TEST(CUDADeclarations, MatchNCCL) {
+#ifndef NCCL_MAJOR
+  GTEST_SKIP() << "nccl.h is not installed";
+#else
+#define CORBEL_CHECK_COLLECTIVE(member, symbol, ...) EXPECT_DECLARED(#symbol, symbol, __VA_ARGS__);
+  CORBEL_COLLECTIVE_FUNCTIONS(CORBEL_CHECK_COLLECTIVE)
+  EXPECT_SAME_VALUE(CollectiveType::Bytes, ncclInt8);
+  EXPECT_SAME_VALUE(CollectiveType::Int32, ncclInt32);
+  EXPECT_SAME_VALUE(CollectiveType::Float32, ncclFloat32);
+  EXPECT_SAME_VALUE(CollectiveType::Float64, ncclFloat64);
+  EXPECT_SAME_VALUE(Reduction::Sum, ncclSum);
+#endif
+}
 
 TEST(CUDADeclarations, MatchTheToolkit) {
 #ifndef CUDA_VERSION
