@@ -54,14 +54,20 @@ void tileAttentionInRegisters(Attention &a) {
         emitQuickMax(b, b.reduce(arith::AtomicRMWKind::maxnumf, scores, columnAxis), carried[0]);
     Value shift = a.shiftFor(largest);
     Value weights = a.exponential(scores, shift), decay = a.exponential(carried[0], shift);
+    Value multiplied = weights;
+    if (s.multipliesStored) {
+      // Dividing by the sum of the rounded weights cancels most of their rounding.
+      Type stored = graph::elementTypeOf(a.op.getValue());
+      multiplied = toStored(b, weights, stored);
+      weights = fromStored(b, multiplied, stored);
+    }
     Value sum =
         b.multiplyAdd(carried[1], decay, b.reduce(arith::AtomicRMWKind::addf, weights, columnAxis));
 
-    if (s.multipliesStored)
-      weights = toStored(b, weights, graph::elementTypeOf(a.op.getValue()));
     Value values = operand(a.op.getValue(), a.at(keysDown.position, columns.position),
                            siteOf(keysDown, columns), keysDown);
-    Value output = b.dot(weights, values, a.apply(MapKind::Mul, carried[2], decay), format, format);
+    Value output =
+        b.dot(multiplied, values, a.apply(MapKind::Mul, carried[2], decay), format, format);
     return tile::Values{largest, sum, output};
   };
   tile::Values last = b.loop(ceilDiv(a.keys, s.columns), initial, step);

@@ -27,6 +27,9 @@ constexpr int64_t maxLoadsPerStep = 12;
 /// find both operands in the cache.
 constexpr int64_t bandRows = 8;
 
+/// A whole cache line of f32. It is the same for every chip, so that their variants share weights.
+constexpr int64_t panelColumns = 32;
+
 class DotCosts {
 public:
   DotCosts(const Device &device, const Workload &work)
@@ -40,7 +43,12 @@ public:
     operandBytes = instruction ? bytesOf(instruction->lhs) : sumBytes;
   }
 
-  Schedule product() const { return split(rows == 1 ? matrixVector() : matrixMatrix()); }
+  Schedule product() const {
+    Schedule s = split(rows == 1 ? matrixVector() : matrixMatrix());
+    if (device.instructions && !s.panelColumns)
+      s.panelColumns = threadsFor(columns, panelColumns);
+    return s;
+  }
 
   Schedule attention() const {
     // Each step combines a row's threads twice, which takes shuffles to be cheap.

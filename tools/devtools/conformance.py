@@ -20,7 +20,7 @@ KNOWN_FAILURES = ROOT / "test" / "onnx-failures.txt"
 
 # Unless all are asked for, a target runs one test in this many. An OpenCL program takes ten times
 # as long to build as the CPU's, and emulated chips share most of their code with it.
-SAMPLING = {"cpu": 1, "opencl": 20, "sm_86": 50}
+SAMPLING = {"cpu": 1, "opencl": 20, "sm_86": 50, "gfx942": 101, "gfx1032": 103}
 
 # Their expected values come from NumPy's generator, or from an image library.
 UNCOUNTED_OPERATORS = {

@@ -6,8 +6,8 @@
 // CHECK: scf.for {{.*}} -> (vector<64x1xf32>, vector<64x1xf32>, vector<64x64xf32>)
 // CHECK: tile.dot {{.*}} as f16, f16 : vector<64x64xi16>, vector<64x64xi16>
 // CHECK: tile.reduce maxnumf
-// CHECK: tile.reduce addf
 // CHECK: arith.truncf
+// CHECK: tile.reduce addf
 // CHECK: tile.dot {{.*}} as f16, f16
 // CHECK-NEXT: scf.yield
 func.func @in_registers(%x: !graph.tensor<[12, n, 64], f16>)
