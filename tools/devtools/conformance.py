@@ -86,7 +86,9 @@ def conformance(target: str, one_in: int = 1, patterns: Sequence[str] = ("*",)) 
         case
         for case in cases
         if zlib.crc32(case.name.encode()) % one_in == 0
-        and any(fnmatch(case.path.name, pattern) for pattern in patterns)
+        and any(
+            fnmatch(name, pattern) for pattern in patterns for name in (case.name, case.path.name)
+        )
     ]
     failures = dict(run_cases(chosen, ["--target", target]))
     tally = judge(failures.items(), known)
@@ -102,7 +104,11 @@ def conformance_suite(full: bool) -> Tally:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="tools/dev onnx", description=__doc__)
     parser.add_argument(
-        "patterns", metavar="PATTERN", nargs="*", default=["*"], help="such as 'test_resize*'"
+        "patterns",
+        metavar="PATTERN",
+        nargs="*",
+        default=["*"],
+        help="such as 'test_resize*' or 'node/*'",
     )
     parser.add_argument("--target", default="cpu", help="what to compile for (default: cpu)")
     options = parser.parse_args()
