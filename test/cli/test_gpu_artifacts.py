@@ -88,6 +88,16 @@ def test_one_artifact_runs_on_each_of_six_targets(tmp_path):
     assert build.extract()["variant_5_gfx942.hsaco"].startswith(b"\x7fELF")
 
 
+@pytest.mark.parametrize(
+    ("precision", "targets"),
+    # In fp32, gfx942 alone has a matrix instruction, whose weights run along the depth.
+    [("fp16", "sm_86,sm_120,gfx1032,gfx942"), ("fp32", "sm_86,sm_120,gfx1032")],
+)
+def test_gpus_share_all_their_weights(precision, targets, tmp_path):
+    (group,) = Build(tmp_path, targets, "--precision", precision).report["weights"]
+    assert group["targets"] == targets.split(",")
+
+
 def test_the_chip_else_its_family_else_opencl(tmp_path):
     build = Build(tmp_path, "opencl,gfx10-3-generic,gfx1032")
     assert "hip:0 (gfx1032 variant" in build.run("gfx1032", rocm="5.7")
