@@ -60,7 +60,7 @@ Values ThreadDistributor::multiplyRow(tile::DotOp op) {
   return sums;
 }
 
-Values ThreadDistributor::multiplyElements(tile::DotOp op, Values sums) {
+Values ThreadDistributor::multiplyElements(tile::DotOp op, const Values &sums) {
   const Operand &lhs = operandOf(op, 0), &rhs = operandOf(op, 1);
   SmallVector<Cell> cells = cellsOf(op);
   int64_t length = depthOf(op) % unrolledDepth == 0 ? unrolledDepth : depthOf(op);

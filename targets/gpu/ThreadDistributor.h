@@ -74,7 +74,7 @@ private:
   // Dots.cpp
   void lowerDot(tile::DotOp op) override;
   tile::Values multiplyRow(tile::DotOp op);
-  tile::Values multiplyElements(tile::DotOp op, tile::Values sums);
+  tile::Values multiplyElements(tile::DotOp op, const tile::Values &sums);
   tile::Values multiplyMatrices(tile::DotOp op, const tile::Values &pieces);
   int64_t runOf(tile::DotOp op) const;
   bool staysInRegisters(mlir::Value lhs) const;

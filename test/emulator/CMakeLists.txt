@@ -22,7 +22,7 @@ add_library(CorbelEmulator SHARED
   engine/Translate.cpp
   engine/Workgroup.cpp)
 # LLVM without MLIR, which would slow the start of every test's process.
-target_compile_options(CorbelEmulator PUBLIC -isystem${LLVM_LIBRARY_DIR}/../include)
+target_include_directories(CorbelEmulator SYSTEM PUBLIC ${LLVM_INCLUDE_DIRS})
 target_link_libraries(CorbelEmulator PUBLIC LLVM PRIVATE Boost::context)
 # It writes its counters when the process ends, so it must not be unloaded before.
 target_link_options(CorbelEmulator PRIVATE LINKER:-z,nodelete,-z,defs,-Bsymbolic-functions)

@@ -1,4 +1,4 @@
-"""Simulates a one-token step through layers of Llama-3-8B's widths, in fp16, on 1, 2 and 4 chips."""
+"""Simulates one token through layers of Llama-3-8B's widths, in fp16, on 1, 2 and 4 chips."""
 
 import argparse
 import json
@@ -57,7 +57,7 @@ def main() -> int:
             )
             times.append(report["median_ms"])
             print(
-                f"| {chips} | {times[-1]:.3f} ms | {times[0] / times[-1]:.2f}× "
+                f"| {chips} | {times[-1]:.3f} ms | {times[0] / times[-1]:.2f}x "
                 f"| {run['dram_read_bytes'] / 1e6:.0f} MB | {linked / run['cycles']:.1%} |"
             )
     return 0
