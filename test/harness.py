@@ -64,7 +64,9 @@ CONFIGURATIONS = [
     Configuration("opencl_cpu", "--target opencl:cpu", run_flags="--device opencl"),
     Configuration("opencl_plain", "--target opencl -O0", run_flags="--device opencl"),
     Configuration("npu", "--target npu", run_flags="--device npu-sim"),
-    Configuration("npu_xdna", "--target npu:xdna", run_flags="--device npu-sim"),
+    Configuration(
+        "npu_xdna", "--target npu:xdna", run_flags="--device npu-sim", sampling_period=12
+    ),
     *map(emulated, ["sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_120"]),
     emulated("sm_86", "-O0", name="sm_plain"),
     *map(emulated, ["gfx900", "gfx908", "gfx90a", "gfx942", "gfx950"]),

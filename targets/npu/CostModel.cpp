@@ -27,7 +27,7 @@ constexpr std::array<int64_t, 2> likelySizes = {128, 512};
 /// A size that is large already when its symbols are 1, like 49 × batch, is taken at that.
 int64_t likely(Expr size, int64_t guess = likelySizes[0]) {
   int64_t least = size.substitute([](const Atom &) { return Expr(1); }).offset();
-  return estimate(size) == std::max<int64_t>(least, 1) ? estimate(size) : guess;
+  return estimate(size) == std::max<int64_t>(least, 1) ? estimate(size) : std::max(least, guess);
 }
 
 /// A tile's size, at most `most`. One that divides the extent needs no masks, and often keeps
@@ -49,8 +49,9 @@ SmallVector<int64_t> boxesOf(ShapeRef shape, int64_t most) {
     for (int64_t part = 2; part <= extent.divisor() && part * inner <= most; ++part)
       if (extent.divisor() % part == 0)
         sizes.push_back(part * inner);
-    if (!extent.isConstant() || extent == 0 || (inner *= extent.offset()) > most)
+    if (!extent.isConstant() || extent == 0 || extent.offset() > most / inner)
       break;
+    inner *= extent.offset();
   }
   return sizes;
 }
