@@ -61,6 +61,13 @@ void PlanWriter::addBuffer(Operation *op) {
 
 void PlanWriter::addLaunch(plan::LaunchOp op) {
   auto [number, kernel] = kernels.at(op.getKernel());
+  if (auto reach = kernel->getAttrOfType<graph::ExprListAttr>(reachAttribute))
+    for (Expr count : reach.getValue())
+      add(artifact::RequirementT{
+          .value = shapes.add(INT32_MAX - count),
+          .message = "the tensors are too large for a GPU: node \"" +
+                     llvm::join(nodeNames(op.getLoc()), ", ") + "\" counts to " + count.str() +
+                     ", and the limit is 2147483647; use smaller inputs, or run on the CPU"});
   artifact::LaunchT launch;
   launch.kernel = number;
   launch.buffers = numbersOf(op.getBuffers());

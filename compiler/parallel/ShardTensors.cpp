@@ -50,7 +50,8 @@ LogicalResult checkHeads(AttentionOp op, int64_t devices) {
                                   << " devices cannot share; give --tensor-parallel a divisor of "
                                   << count;
   };
-  if (int64_t count = product(heads).divisor(); count % devices != 0)
+  // A single head is no more than a pair of products, and every device computes it.
+  if (int64_t count = product(heads).divisor(); count > 1 && count % devices != 0)
     return refuse(count, " heads");
   // Several devices may compute the same keys.
   if (int64_t count = keyHeadsOf(op, heads); count % devices != 0 && devices % count != 0)
@@ -149,8 +150,11 @@ struct ShardTensors : impl::ShardTensorsBase<ShardTensors> {
     for (auto function : module.getOps<func::FuncOp>())
       Sharding(function.front(), devices).run();
     if (!module.walk([](PartOp) { return WalkResult::interrupt(); }).wasInterrupted()) {
-      emitError(module.getLoc()) << "no matrix product has weights that " << int64_t(devices)
-                                 << " devices can share; leave out --tensor-parallel";
+      emitError(module.getLoc())
+          << "no matrix product has weights that " << int64_t(devices)
+          << " devices can share: that takes a 2-D right side whose columns divide among them, and "
+             "either a second product after it or "
+          << minGatheredWeights << " weights; leave out --tensor-parallel";
       return signalPassFailure();
     }
     module->setAttr(devicesAttribute, Builder(module).getI64IntegerAttr(devices));

@@ -9,6 +9,7 @@ corbel_library(CorbelGPU
   Instructions.cpp
   LowerAccesses.cpp
   NativeTarget.cpp
+  Reach.cpp
   SharedTile.cpp
   Staging.cpp
   LINK CorbelLLVMTarget)

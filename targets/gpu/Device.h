@@ -45,6 +45,9 @@ public:
     return scheduleFor(device, workload);
   }
 
+  /// Also notes what the runtime must check for indices to fit in 32 bits.
+  void tile(mlir::func::FuncOp function, bool plain) const override;
+
   const Device device;
 
 protected:

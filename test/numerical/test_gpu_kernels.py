@@ -10,8 +10,9 @@ import onnx
 import pytest
 
 from devtools.compare import Tolerance
+from devtools.project import CorbelError
 from graphs import Input, integers, op
-from harness import CONFIGURATIONS, Harness
+from harness import CONFIGURATIONS, Harness, emulated
 from kernels import KERNELS
 
 EXACT = Tolerance(rtol=0, atol=0)
@@ -165,3 +166,17 @@ def test_eight_bit_floats(check, right):
 def test_doubles(check):
     a, b = (Input(*shape, dtype=np.float64) for shape in (("n", 37), (37, 19)))
     check(op.Softmax(op.Sin(a @ b)), tolerance=Tolerance(1e-12, 0), n=[35])
+
+
+@pytest.mark.parametrize("shape", [[-1], [-1, 1000]])
+def test_a_fused_tensor_that_outgrows_32_bits_is_refused(shape, tmp_path):
+    table = op.Reshape(Input("n", 1) + Input(1, "n"), shape)
+    last = op.Slice(table, [-1], [2**62])
+
+    def oracle(x, y):
+        return (x[-1] + y[0])[-1:] if shape == [-1] else (x[-1] + y)[:, -1000:]
+
+    harness = Harness(emulated("sm_75"), tmp_path)
+    harness.check(last, oracle, n=[46000])
+    with pytest.raises(CorbelError, match="too large for a GPU"):
+        harness.check(last, oracle, n=[47000])
