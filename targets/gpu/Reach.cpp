@@ -1,6 +1,7 @@
 // Finds the numbers in a kernel that could pass 32 bits although all its buffers are small.
 
 #include "compiler/fusion/Calls.h"
+#include "dialects/graph/Graph.h"
 #include "targets/gpu/Device.h"
 
 using namespace mlir;
