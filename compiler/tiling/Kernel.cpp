@@ -56,9 +56,13 @@ static int64_t widestStreamed(FunctionType kernel) {
         .offset();
   };
   int64_t widest = 1;
-  for (Type type : llvm::concat<const Type>(kernel.getInputs(), kernel.getResults()))
-    if (likelySize(type) >= likelySize(kernel.getResult(0)))
-      widest = std::max(widest, bytesPerElement(cast<graph::TensorType>(type).getElementType()));
+  for (Type type : llvm::concat<const Type>(kernel.getInputs(), kernel.getResults())) {
+    // A small tensor of integers holds indices. One of floats is a bias or a table, read by
+    // vectors.
+    Type element = cast<graph::TensorType>(type).getElementType();
+    if (likelySize(type) >= (isa<FloatType>(element) ? 2 : likelySize(kernel.getResult(0))))
+      widest = std::max(widest, bytesPerElement(element));
+  }
   return widest;
 }
 

@@ -26,7 +26,8 @@ gpu::Device Chip::device() const {
                      .maxThreads = 256,
                      .localBytes = (sm >= 80 ? 99 : 64) << 10,
                      .vectorWidth = 4,
-                     .accumulators = 128,
+                     // Without cp.async, the next step's operands need registers too.
+                     .accumulators = sm >= 80 ? 128 : 96,
                      .instructions = &instructions(),
                      .copiesAsynchronously = sm >= 80,
                      .loadsMatrices = true};

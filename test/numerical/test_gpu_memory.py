@@ -39,6 +39,10 @@ ELEMENTWISE = {
         Input("n", dtype=np.int64), to=onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
     ),
     "bias": lambda dtype: op.Relu(Input("n", 96, dtype=dtype) + Input(96, dtype=dtype)),
+    "wider_bias": lambda dtype: op.Cast(
+        op.Cast(Input("n", 96, dtype=dtype), to=onnx.TensorProto.FLOAT) + Input(96),
+        to=onnx.TensorProto.FLOAT16,
+    ),
     "transpose": lambda dtype: op.Transpose(Input("n", 64, dtype=dtype)),
 }
 

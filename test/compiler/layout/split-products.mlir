@@ -56,10 +56,12 @@ func.func @unknown_rows(%x: !graph.tensor<[n, 8192], f32>, %w: !graph.tensor<[81
   return %0 : !graph.tensor<[n, 16], f32>
 }
 
-// The parts would be rounded before they are summed.
+// The parts are not rounded before they are summed.
 // CHECK-LABEL: @halves
-// CHECK-NEXT: %[[WHOLE:.*]] = graph.matmul %arg0, %arg1
-// CHECK-NEXT: return %[[WHOLE]]
+// CHECK: graph.matmul {{.*}}, f16> -> <[{{.*}}], f32>
+// CHECK: %[[SUM:.*]] = graph.reduce sum {{.*}} -> <[1, 16], f32>
+// CHECK-NEXT: %[[HALF:.*]] = graph.map cast %[[SUM]]
+// CHECK: return %[[HALF]]
 func.func @halves(%x: !graph.tensor<[1, 8192], f16>, %w: !graph.tensor<[8192, 16], f16>)
     -> !graph.tensor<[1, 16], f16> {
   %0 = graph.matmul %x, %w : <[1, 8192], f16>, <[8192, 16], f16> -> <[1, 16], f16>
