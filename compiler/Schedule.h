@@ -38,7 +38,7 @@ struct Workload {
   mlir::Type lhs, rhs;
   /// A product's depth consists of runs of this many elements, which may lie far apart.
   Expr depthRun = 1;
-  /// The widest element among the kernel's result and those of its operands that are no smaller.
+  /// The widest element that the kernel loads or stores by vectors.
   int64_t streamedBytes = 4;
   /// What attention loads for each pair of a query and a key: its masks, unless all queries share
   /// them.
@@ -93,6 +93,8 @@ struct TilingStyle {
   /// Whether loads go through caches. Operands are then laid out for streaming: padding is stored,
   /// weights are prefetched, and what a dot reads many times is first copied to scratch.
   bool hasCaches = false;
+  /// The cache that a core has to itself, within which chains of kernels keep what they pass on.
+  int64_t cacheBytes = 0;
   /// Whether DMA moves tiles. It masks for nothing, but is slow unless addresses are linear and
   /// runs are long.
   bool hasDMA = false;

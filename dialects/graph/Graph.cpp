@@ -229,7 +229,7 @@ TypedAttr numberOf(Type type, double value) {
 }
 
 bool isAnchor(Operation *op) {
-  return isa<ReduceOp, ScanOp, ScatterOp, LeastOp, SortOp, WindowOp, MatMulOp, ConvOp, SoftmaxOp,
+  return isa<ReduceOp, ScanOp, ScatterOp, LeastOp, SortOp, WindowOp, MatMulOp, ConvOp, TransformOp, SoftmaxOp,
              NormalizeOp, AttentionOp, RecurOp>(op);
 }
 

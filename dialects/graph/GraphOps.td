@@ -115,6 +115,22 @@ def Graph_ConcatOp : Graph_TensorOp<"concat"> {
   let hasFolder = 1;
 }
 
+def Graph_PlaceOp : Graph_TensorOp<"place"> {
+  let summary = "The target, with the source written over it at an offset";
+  let description = [{
+    The source lies wholly within the result. Without a target, the other elements are unspecified.
+    Like a scatter, it works in its target's memory where nothing else needs that.
+
+        %1 = graph.place %part into(%0 : !graph.tensor<[n, 8], f32>) low [0, 5]
+            : <[n, 3], f32> -> <[n, 8], f32>
+  }];
+  let arguments = (ins Optional<Graph_Tensor>:$target, Graph_Tensor:$source, Graph_ExprListAttr:$low);
+  let assemblyFormat = [{
+    $source (`into` `(` $target^ `:` type($target) `)`)? `low` ` ` `` $low attr-dict
+    `:` type($source) `->` type($result)
+  }];
+}
+
 def Graph_GatherOp : Graph_TensorOp<"gather"> {
   let summary = "A view in which some coordinates come from data";
   let description = [{
@@ -275,6 +291,24 @@ def Graph_ConvOp : Graph_TensorOp<"conv"> {
   let extraClassDeclaration = [{
     /// Whether each output channel reads a single input channel of several.
     bool isDepthwise() { return getGroups() > 1 && getFilter().getType().getSize(-2) == 1; }
+  }];
+}
+
+def Graph_TransformOp : Graph_TensorOp<"transform"> {
+  let summary = "An image whose square blocks are `matrix` × a patch of the source × `matrix`ᵀ";
+  let description = [{
+    These are the changes of basis in Winograd's convolution. With a matrix of m × k, the source is
+    [batch, down, across, k, k, C] and the result [batch, H, W, C], whose blocks of m × m are cut off
+    at its edges. A zero in the matrix leaves out its term, even a NaN.
+  }];
+  let arguments = (ins Graph_Tensor:$source, F64ElementsAttr:$matrix);
+  let assemblyFormat = "$source `by` $matrix attr-dict `:` type($source) `->` type($result)";
+  let extraClassDeclaration = [{
+    int64_t getBlockSize() { return getMatrix().getType().getDimSize(0); }
+    int64_t getPatchSize() { return getMatrix().getType().getDimSize(1); }
+    double getCoefficient(int64_t row, int64_t column) {
+      return getMatrix().getValues<double>()[row * getPatchSize() + column];
+    }
   }];
 }
 

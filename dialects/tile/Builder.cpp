@@ -122,6 +122,21 @@ void Builder::loop(Expr count, function_ref<void(Expr)> body) {
   });
 }
 
+Index Builder::enter(ShapeRef counts) {
+  Index counters;
+  for (Expr count : counts) {
+    if (count == 1) {
+      counters.push_back(0);
+      continue;
+    }
+    Value first = index(0), last = index(count), step = index(1);
+    auto op = scf::ForOp::create(*this, first, last, step);
+    setInsertionPointToStart(op.getBody());
+    counters.push_back(declare(op.getInductionVar(), count));
+  }
+  return counters;
+}
+
 void Builder::when(Expr condition, function_ref<void()> body) {
   loop(min(condition + 1, 1), [&](Expr) { body(); });
 }
@@ -142,7 +157,7 @@ Value Builder::mask(IndexRef conditions, const Sizes &sizes) {
 
 Value Builder::load(Value buffer, Expr offset, IndexRef conditions, const Sizes &sizes) {
   Type element = getElementTypeOrSelf(buffer);
-  auto [indices, list] = closeAccess(offset, conditions);
+  auto [indices, list] = closeAccess(offset - windows.lookup(buffer), conditions);
   IndexRef open = IndexRef(list).drop_front();
   if (neverHold(open))
     return number(0, element, sizes);
@@ -150,7 +165,7 @@ Value Builder::load(Value buffer, Expr offset, IndexRef conditions, const Sizes 
 }
 
 void Builder::store(Value value, Value buffer, Expr offset, IndexRef conditions) {
-  auto [indices, list] = closeAccess(offset, conditions);
+  auto [indices, list] = closeAccess(offset - windows.lookup(buffer), conditions);
   if (IndexRef open = IndexRef(list).drop_front(); !neverHold(open))
     StoreOp::create(*this, value, buffer, indices, list[0], open);
 }

@@ -32,6 +32,8 @@ public:
 
   Index grid(ShapeRef extents);
   mlir::Value scratch(int64_t elements, mlir::Type element);
+  /// From here on, `buffer` holds the elements of a larger one from `first` on, under their offsets.
+  void window(mlir::Value buffer, Expr first) { windows[buffer] = first; }
   void barrier() { BarrierOp::create(*this); }
 
   /// Counts from 0 to `count`, which may be negative, and carries values from one turn to the next.
@@ -40,6 +42,8 @@ public:
   mlir::Value loop(Expr count, mlir::Value initial,
                    llvm::function_ref<mlir::Value(Expr, mlir::Value)> body);
   void loop(Expr count, llvm::function_ref<void(Expr)> body);
+  /// Opens a nest of loops, and stays inside it.
+  Index enter(ShapeRef counts);
   /// Runs `body` if `condition` is at least zero.
   void when(Expr condition, llvm::function_ref<void()> body);
 
@@ -73,6 +77,7 @@ private:
   Closed closeAccess(Expr offset, IndexRef conditions) const;
 
   Values variables;
+  llvm::SmallDenseMap<mlir::Value, Expr> windows;
 };
 
 /// The conditions that do not provably hold; just -1 if one provably fails.

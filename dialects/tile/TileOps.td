@@ -47,6 +47,12 @@ def Tile_GridOp : Tile_Op<"grid", [NoMemoryEffect]> {
   let hasVerifier = 1;
 }
 
+def Tile_FollowsOp : Tile_Op<"follows", [NoMemoryEffect]> {
+  let summary = "1 if scratch is as the preceding item of the grid left it, and else 0";
+  let results = (outs Index:$result);
+  let assemblyFormat = "attr-dict";
+}
+
 def Tile_ScratchOp : Tile_Op<"scratch"> {
   let summary = "Memory that the stages of one work item share";
   let results = (outs Res<StaticShapeMemRefOf<[AnyType]>, "", [MemAlloc]>:$buffer);

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import timm
 import torch
 import transformers
 
@@ -22,6 +23,17 @@ class Positional(torch.nn.Module):
     def forward(self, *values: torch.Tensor) -> tuple[torch.Tensor, ...]:
         results = self.model(**dict(zip(self.inputs, values, strict=True)))
         return tuple(results[name] for name in self.outputs)
+
+
+class Named(torch.nn.Module):
+    """A timm classifier with the input and output of a transformers one."""
+
+    def __init__(self, model: torch.nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, pixel_values: torch.Tensor) -> dict[str, torch.Tensor]:
+        return {"logits": self.model(pixel_values)}
 
 
 @dataclass
@@ -79,6 +91,45 @@ def mobilenet_v1() -> Recipe:
 def mobilenet_v2() -> Recipe:
     config = transformers.MobileNetV2Config(num_labels=1000, tf_padding=False)
     return classifier(seeded(transformers.MobileNetV2ForImageClassification(config)))
+
+
+def from_timm(architecture: str, any_size: bool = False, **options: float) -> Recipe:
+    model = Named(seeded(timm.create_model(architecture, **options)))
+    dims = ("batch", None, "height", "width") if any_size else ("batch",)
+    return Recipe(model, {"pixel_values": (torch.randn(2, 3, 224, 224), dims)})
+
+
+def resnet18() -> Recipe:
+    return from_timm("resnet18", any_size=True)
+
+
+def efficientnet_b0() -> Recipe:
+    return from_timm("efficientnet_b0")
+
+
+def convnext_t() -> Recipe:
+    # The default scale of 1e-6 would hide each block's result in its residual.
+    return from_timm("convnext_tiny", ls_init_value=0.25)
+
+
+def densenet121() -> Recipe:
+    return from_timm("densenet121")
+
+
+def inception_v3() -> Recipe:
+    return from_timm("inception_v3")
+
+
+def mobilenet_v3() -> Recipe:
+    return from_timm("mobilenetv3_large_100")
+
+
+def regnet_y() -> Recipe:
+    return from_timm("regnety_016")
+
+
+def swin_t() -> Recipe:
+    return from_timm("swin_tiny_patch4_window7_224")
 
 
 def bert_base() -> Recipe:
@@ -151,6 +202,8 @@ RECIPES: dict[str, Callable[[], Recipe]] = {
     recipe.__name__: recipe
     for recipe in (
         *(resnet50, mobilenet_v1, mobilenet_v2, vit_base, detr),
+        *(resnet18, efficientnet_b0, convnext_t),
+        *(densenet121, inception_v3, mobilenet_v3, regnet_y, swin_t),
         *(bert_base, distilgpt2, t5_small),
         *(wav2vec2, whisper_encoder, whisper_decoder),
     )
