@@ -46,6 +46,8 @@ public:
   virtual TilingStyle style() const = 0;
   /// The cost model. The same workload must always get the same schedule.
   virtual Schedule schedule(const Workload &workload) const = 0;
+  /// Schedules that are as valid, and might be faster, for --tune to time. They may repeat.
+  virtual std::vector<Schedule> alternatives(const Workload &) const { return {}; }
   /// Tiles a fused function in place. A target overrides this to add a tiling, or to try several.
   virtual void tile(mlir::func::FuncOp function, bool plain) const;
 
