@@ -1,5 +1,6 @@
 include(${PROJECT_SOURCE_DIR}/tools/cmake/Python.cmake)
-find_package(ICU REQUIRED COMPONENTS uc)
+corbel_find_python_package(onnx CORBEL_ONNX_PROTO_DIR)
+find_package(ICU REQUIRED COMPONENTS uc data)
 find_package(Protobuf REQUIRED)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/onnx-ml.pb)
@@ -94,4 +95,4 @@ corbel_library(CorbelImport
   operators/Strings.cpp
   operators/Trigonometry.cpp
   operators/Window.cpp
-  LINK CorbelArtifact CorbelConstants CorbelDialects CorbelONNX ICU::uc)
+  LINK CorbelArtifact CorbelConstants CorbelDialects CorbelONNX ICU::uc ICU::data)

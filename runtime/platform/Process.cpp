@@ -17,7 +17,7 @@ void replaceProcess(const std::string &program, std::vector<std::string> argumen
   std::vector<char *> pointers(arguments.size() + 1);
   for (size_t index = 0; index < arguments.size(); ++index)
     pointers[index] = arguments[index].data();
-  execv(program.c_str(), pointers.data());
+  execvp(program.c_str(), pointers.data());
   std::string cause = systemError();
   throw runtime::Error(CORBEL_ERROR_FILE, "cannot start ", runtime::printable(program), ": ",
                        cause);

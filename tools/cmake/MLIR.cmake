@@ -1,13 +1,23 @@
 # Finds LLVM and MLIR, and defines how the libraries built on them are made.
 
 find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22/lib/cmake/llvm)
-find_library(CORBEL_LIBMLIR MLIR REQUIRED HINTS ${LLVM_LIBRARY_DIR})
 find_program(CORBEL_TABLEGEN mlir-tblgen REQUIRED HINTS ${LLVM_TOOLS_BINARY_DIR})
+
+option(CORBEL_STATIC_DEPENDENCIES "Link LLVM, MLIR, ICU and protobuf into the compiler" OFF)
+if(CORBEL_STATIC_DEPENDENCIES)
+  set(CMAKE_FIND_LIBRARY_SUFFIXES .a)
+  # Debian's exported targets lead back to the shared libraries. lld takes what it needs from
+  # archives in any order.
+  file(GLOB llvm_libraries ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a)
+else()
+  find_library(CORBEL_LIBMLIR MLIR REQUIRED HINTS ${LLVM_LIBRARY_DIR})
+  set(llvm_libraries ${CORBEL_LIBMLIR} LLVM)
+endif()
 
 # Parsing MLIR's headers is nine tenths of compiling a pass, so all files share one precompiled header.
 add_library(CorbelMLIR STATIC ${PROJECT_SOURCE_DIR}/tools/cmake/Precompiled.cpp)
 target_include_directories(CorbelMLIR SYSTEM PUBLIC ${LLVM_INCLUDE_DIRS})
-target_link_libraries(CorbelMLIR PUBLIC ${CORBEL_LIBMLIR} LLVM)
+target_link_libraries(CorbelMLIR PUBLIC ${llvm_libraries})
 target_precompile_headers(CorbelMLIR PRIVATE ${PROJECT_SOURCE_DIR}/tools/cmake/Precompiled.h)
 
 # Everything that TableGen writes.

@@ -19,6 +19,7 @@ add_executable(corbel
   Inspect.cpp
   Main.cpp
   Output.cpp
+  Python.cpp
   Run.cpp
   Simulation.cpp)
 target_link_libraries(corbel PRIVATE

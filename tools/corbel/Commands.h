@@ -31,4 +31,7 @@ void bench(const Options &options);
 void inspect(const Options &options);
 void listDevices(const Options &options);
 
+/// Becomes the Python package's subcommand that the first argument names.
+[[noreturn]] void runInPython(const std::vector<std::string> &arguments);
+
 } // namespace corbel::cli

@@ -14,6 +14,13 @@ using cli::Options;
 
 enum ExitStatus : uint8_t { Success = 0, UserError = 1, BadUsage = 2 };
 
+/// Each is a module of tools/python/corbel/commands, which parses its own arguments.
+static constexpr struct {
+  const char *name, *summary;
+} pythonCommands[] = {
+    {"verify", "Compare a model's results with ONNX Runtime's"},
+};
+
 /// CLI11 would read "010" as octal, and "0x10" too.
 static int64_t parseNumber(const char *flag, std::string_view text, int64_t least, int64_t most) {
   int64_t value = 0;
@@ -105,6 +112,9 @@ static void addCommands(CLI::App &app, Options &options) {
           "Print the description of an NPU instead: atom, xdna, gemmini, or a file to check")
       ->type_name("M")
       ->excludes("--json");
+
+  for (auto [name, summary] : pythonCommands)
+    app.add_subcommand(name, summary);
 }
 
 static ExitStatus dispatch(int argc, char **argv) {
@@ -112,6 +122,9 @@ static ExitStatus dispatch(int argc, char **argv) {
   if (argc > 1 && argv[1] == std::string_view("compile"))
     platform::replaceProcess(platform::executablePath().replace_filename("corbel-compile"),
                              {argv + 2, argv + argc});
+  for (auto [name, summary] : pythonCommands)
+    if (argc > 1 && argv[1] == std::string_view(name))
+      cli::runInPython({argv + 1, argv + argc});
 
   CLI::App app("Corbel compiles ONNX models ahead of time, and runs them.", "corbel");
   app.set_version_flag("--version", runtime::concat("corbel ", corbel_version()));

@@ -17,4 +17,4 @@ if ! "$folder/bin/python" -m pip --version &>/dev/null && ! python3 -m venv --cl
   exit 1
 fi
 "$folder/bin/python" -m pip install --quiet --disable-pip-version-check -r "$requirements" >&2
-cp "$requirements" "$installed"
+cp --remove-destination "$requirements" "$installed"

@@ -1,0 +1,9 @@
+"""`python -m corbel` is the `corbel` command."""
+
+import os
+import sys
+
+from corbel._compiler import PROGRAMS
+
+program = PROGRAMS / "corbel"
+os.execve(program, [program, *sys.argv[1:]], {**os.environ, "CORBEL_PYTHON": sys.executable})

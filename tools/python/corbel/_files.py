@@ -1,0 +1,41 @@
+"""Paths that callers give, and files that appear complete or not at all."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeAlias
+
+from corbel._errors import ArgumentError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+PARTIAL_SUFFIX = ".partial"
+
+
+def as_path(value: object) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise ArgumentError(f"expected a path, got a {type(value).__name__}")
+    if "\0" in (text := os.fsdecode(value)):
+        raise ArgumentError(f"the path {text!r} has a zero byte")
+    return Path(text)
+
+
+@contextlib.contextmanager
+def partial_file(folder: Path) -> Iterator[Path]:
+    """A new name in `folder`. What still has that name at the end is deleted."""
+    partial = folder / f".corbel-{os.urandom(8).hex()}{PARTIAL_SUFFIX}"
+    try:
+        yield partial
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to write, which becomes `path` unless the block raises."""
+    path = path.resolve()
+    with partial_file(path.parent) as partial:
+        yield partial
+        partial.replace(path)
