@@ -15,4 +15,7 @@ llvm::SmallVector<llvm::StringRef> nodeNames(mlir::Location location);
 /// On a kernel that indexes in 32 bits: numbers that must fit, beside its sizes and its buffers'.
 constexpr llvm::StringLiteral reachAttribute = "tile.reach";
 
+/// On a tiled kernel: the bytes that it must read and write, each counted once.
+constexpr llvm::StringLiteral trafficAttribute = "tile.traffic";
+
 } // namespace corbel

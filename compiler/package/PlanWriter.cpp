@@ -71,14 +71,11 @@ void PlanWriter::addLaunch(plan::LaunchOp op) {
   artifact::LaunchT launch;
   launch.kernel = number;
   launch.buffers = numbersOf(op.getBuffers());
-  Expr bytes = 0;
-  for (Value buffer : op.getBuffers())
-    bytes += plan::tensorIn(buffer).getNumBytes();
   launch.sizes = shapes.add(tile::symbolsOf(kernel));
   launch.grid = shapes.add(product(tile::gridOf(kernel).getExtents()));
   launch.flops =
       shapes.add(kernel->getAttrOfType<graph::ExprAttr>(tile::flopsAttribute).getValue());
-  launch.bytes = shapes.add(bytes);
+  launch.bytes = shapes.add(kernel->getAttrOfType<graph::ExprAttr>(trafficAttribute).getValue());
   launch.nodes = toStrings(nodeNames(op.getLoc()));
   if (auto faults = op->getAttrOfType<ArrayAttr>(faultsAttribute))
     launch.faults = toStrings(faults.getAsValueRange<StringAttr>());

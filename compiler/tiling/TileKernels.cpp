@@ -1,6 +1,7 @@
 // Replaces each fused function on tensors by a tile program on buffers.
 
 #include "compiler/Passes.h"
+#include "compiler/fusion/Calls.h"
 #include "compiler/layout/Product.h"
 #include "compiler/simplify/Access.h"
 #include "compiler/tiling/Elementwise.h"
@@ -35,6 +36,32 @@ Expr flopsOf(Operation *op) {
           [](auto sweep) { return sweep.getSource().getType().getNumElements(); })
       .Case([&](MapOp) { return results; })
       .Default(Expr(0));
+}
+
+/// A slice or a gather leaves the rest of its source unread, and a scatter the rest of its target.
+Expr elementsRead(Value tensor) {
+  Expr all = typeOf(tensor).getNumElements(), read = 0;
+  for (OpOperand &use : tensor.getUses()) {
+    if (use.getOperandNumber() != 0 || !isa<ViewOp, GatherOp, ScatterOp>(use.getOwner()))
+      return all;
+    if (!isa<ScatterOp>(use.getOwner()))
+      read += elementsRead(use.getOwner()->getResult(0));
+  }
+  return min(all, read);
+}
+
+Expr trafficOf(func::FuncOp kernel) {
+  auto bytes = [](Value tensor, Expr count) {
+    return ceilDiv(count * storedBits(elementTypeOf(tensor)), 8);
+  };
+  Expr traffic = 0;
+  for (Value argument : kernel.getArguments())
+    traffic += bytes(argument, elementsRead(argument));
+  for (Value result : kernel.front().getTerminator()->getOperands()) {
+    auto scatter = result.getDefiningOp<ScatterOp>();
+    traffic += bytes(result, typeOf(scatter ? scatter.getUpdates() : result).getNumElements());
+  }
+  return traffic;
 }
 
 /// Every symbol that the kernel mentions, by name.
@@ -121,7 +148,7 @@ struct TileKernels : impl::TileKernelsBase<TileKernels> {
 void tileFunction(func::FuncOp function, const Target &target, bool plain,
                   function_ref<bool(Kernel &)> own) {
   OpBuilder b(function);
-  Expr flops = 0;
+  Expr flops = 0, traffic = trafficOf(function);
   function.walk([&](Operation *op) { flops += flopsOf(op); });
 
   Block *source = &function.front(), *body = b.createBlock(&function.getBody(), function.end());
@@ -141,6 +168,7 @@ void tileFunction(func::FuncOp function, const Target &target, bool plain,
   function.setFunctionType(b.getFunctionType(body->getArgumentTypes(), {}));
   function->setAttr(tile::scheduleAttribute, describe(b, kernel.schedule));
   function->setAttr(tile::flopsAttribute, ExprAttr::get(b.getContext(), flops));
+  function->setAttr(trafficAttribute, ExprAttr::get(b.getContext(), traffic));
   function->setAttr(tile::symbolsAttribute, ExprListAttr::get(b.getContext(), symbolsIn(function)));
 }
 

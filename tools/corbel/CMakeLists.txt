@@ -12,16 +12,29 @@ add_library(CorbelTensorFiles STATIC
   tensors/ValueProto.cpp)
 target_link_libraries(CorbelTensorFiles PUBLIC CorbelStatic ZLIB::ZLIB)
 
+add_library(CorbelPeaks STATIC Peaks.cpp)
+# The peaks must not depend on the build type.
+target_compile_options(CorbelPeaks PRIVATE -O2 -ffp-contract=fast)
+target_link_libraries(CorbelPeaks PUBLIC CorbelStatic)
+
 add_executable(corbel
   Bench.cpp
   Devices.cpp
+  Diagram.cpp
+  Generate.cpp
+  HostSteps.cpp
   Inputs.cpp
   Inspect.cpp
   Main.cpp
+  MemoryMap.cpp
   Output.cpp
   Python.cpp
+  Profile.cpp
+  Roofline.cpp
   Run.cpp
-  Simulation.cpp)
+  Simulation.cpp
+  Sizes.cpp
+  Svg.cpp)
 target_link_libraries(corbel PRIVATE
-  CorbelNPUFile CorbelTensorFiles CLI11::CLI11 nlohmann_json::nlohmann_json)
+  CorbelNPUFile CorbelPeaks CorbelTensorFiles CLI11::CLI11 nlohmann_json::nlohmann_json)
 install(TARGETS corbel)

@@ -9,18 +9,24 @@
 
 namespace corbel::cli {
 
+/// Symbols' names and sizes.
+using Dims = std::vector<std::pair<std::string, int64_t>>;
+
 /// The flags of all subcommands. Main.cpp says which takes which.
 struct Options {
   std::string artifact;
   std::vector<std::string> inputs;
-  /// A symbol's name and size.
-  std::vector<std::pair<std::string, int64_t>> dims;
+  Dims dims;
   std::string outputDirectory;
   std::optional<std::string> extractDirectory;
   std::optional<std::string> device;
   std::optional<std::string> timeline;
   std::optional<std::string> machine;
+  std::optional<std::string> savedInputs;
+  std::optional<std::string> svg;
+  std::optional<double> peakGflops, peakGbps;
   unsigned threads = 0;
+  bool generate = false;
   bool profile = false;
   bool timingOnly = false;
   bool json = false;

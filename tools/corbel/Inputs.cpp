@@ -1,14 +1,9 @@
-// The inputs of `run` and `bench`: read from files, or made up.
+// The inputs of `run` and `bench`, and how they are read from files.
 
 #include "tools/corbel/Inputs.h"
 
-#include "runtime/artifact/Steps.h"
-#include "runtime/support/ElementType.h"
-
 #include <algorithm>
-#include <cstring>
 #include <filesystem>
-#include <random>
 #include <variant>
 
 namespace corbel::cli {
@@ -112,98 +107,29 @@ Inputs readInputs(const runtime::Signature &signature, std::span<const std::stri
   return inputs;
 }
 
-namespace {
-struct FloatFormat {
-  /// The encoding of 1.0.
-  uint64_t one;
-  unsigned mantissaBits;
-};
-} // namespace
-
-static std::optional<FloatFormat> floatFormat(corbel_type type) {
-  switch (type) {
-  case CORBEL_FLOAT16:
-    return {{0x3c00, 10}};
-  case CORBEL_BFLOAT16:
-    return {{0x3f80, 7}};
-  case CORBEL_FLOAT32:
-  case CORBEL_COMPLEX64:
-    return {{0x3f800000, 23}};
-  case CORBEL_FLOAT64:
-  case CORBEL_COMPLEX128:
-    return {{0x3ff0000000000000, 52}};
-  default:
+ValueView viewOf(const std::optional<Value> &value) {
+  if (!value || !value->hasValue)
     return std::nullopt;
-  }
-}
-
-/// A mask is all ones, so that it hides nothing. Other floats are random in [0.5, 1), where no
-/// logarithm or quotient goes wrong. All else is zero, the one index that every table has.
-static void fill(const Port &port, std::span<std::byte> bytes, std::mt19937_64 &random) {
-  if (port.type() == CORBEL_STRING) {
-    std::fill_n(reinterpret_cast<corbel_string *>(bytes.data()),
-                bytes.size() / sizeof(corbel_string), corbel_string{"0", 1});
-    return;
-  }
-  std::string name = port.tensor.name;
-  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
-  bool isMask = port.type() == CORBEL_BOOL || name.find("mask") != std::string::npos;
-  std::optional<FloatFormat> format = floatFormat(port.type());
-
-  size_t scalarSize = runtime::typeInfo(port.type()).alignment;
-  for (size_t offset = 0; offset < bytes.size(); offset += scalarSize) {
-    uint64_t bits = isMask ? 1 : 0;
-    if (format)
-      bits = isMask ? format->one : format->one - 1 - (random() >> (64 - format->mantissaBits));
-    std::memcpy(&bytes[offset], &bits, scalarSize);
-  }
-}
-
-Inputs generateInputs(const runtime::Signature &signature,
-                      std::span<const std::pair<std::string, int64_t>> dims) {
-  runtime::Shapes shapes(signature.entry);
-  std::vector<std::string> names;
-  std::vector<bool> isInputSymbol = artifact::findInputSymbols(signature.entry);
-  for (size_t symbol = 0; symbol < isInputSymbol.size(); ++symbol) {
-    if (!isInputSymbol[symbol])
-      continue;
-    names.push_back(signature.entry.symbols[symbol]);
-    shapes.bind(symbol, 1);
-    for (const auto &[name, size] : dims)
-      if (name == names.back())
-        shapes.bind(symbol, size);
-  }
-  for (const auto &[name, size] : dims)
-    if (std::ranges::count(names, name) == 0)
-      throw Error(CORBEL_ERROR_ARGUMENT, "the model has no symbolic dimension named ", quote(name),
-                  "; it has ", names.empty() ? "none" : runtime::join(names, quote));
-  std::mt19937_64 random; // NOLINT(bugprone-random-generator-seed): runs must be comparable.
-  Inputs inputs;
-  for (const Port &port : signature.inputs) {
-    std::vector<int64_t> shape;
-    shape.reserve(port.dims.size());
-    for (uint32_t dim : port.tensor.dims)
-      shape.push_back(shapes.find(dim).value_or(-1));
-    Tensor tensor(port.type(), shape);
-    fill(port, tensor.bytes(), random);
-    inputs.emplace_back(Value::of(std::move(tensor)))->isSequence = port.isSequence();
-  }
-  return inputs;
-}
-
-ValueView viewOf(const Value &value) {
-  if (!value.hasValue)
-    return std::nullopt;
-  std::vector<corbel_tensor> views(value.tensors.size());
-  std::ranges::transform(value.tensors, views.begin(), &Tensor::view);
+  std::vector<corbel_tensor> views(value->tensors.size());
+  std::ranges::transform(value->tensors, views.begin(), &Tensor::view);
   return views;
+}
+
+ValueView viewOf(const runtime::Outputs &outputs, size_t index) {
+  corbel_value_info info = outputs.describe(index);
+  if (!info.has_value)
+    return std::nullopt;
+  std::vector<corbel_tensor> tensors(info.tensor_count);
+  for (size_t position = 0; position < tensors.size(); ++position)
+    tensors[position] = outputs.element(index, position);
+  return tensors;
 }
 
 void setInputs(runtime::Session &session, const Inputs &inputs) {
   for (size_t index = 0; index < inputs.size(); ++index) {
     if (!inputs[index])
       continue;
-    if (ValueView tensors = viewOf(*inputs[index]); !tensors)
+    if (ValueView tensors = viewOf(inputs[index]); !tensors)
       session.inputs().setNone(index);
     else if (inputs[index]->isSequence)
       session.inputs().setSequence(index, *tensors);

@@ -1,4 +1,4 @@
-// The inputs of `run` and `bench`: read from files, or made up.
+// The inputs of `run` and `bench`, and how they are read from files.
 
 #pragma once
 
@@ -14,14 +14,11 @@ inline ValueType typeOf(const runtime::Port &port) {
   return {port.isSequence(), port.isOptional()};
 }
 
-ValueView viewOf(const Value &value);
+ValueView viewOf(const std::optional<Value> &value);
+ValueView viewOf(const runtime::Outputs &outputs, size_t index);
 
 /// Each argument is [NAME=]FILE. Unnamed values fill the places that named ones leave, in order.
 Inputs readInputs(const runtime::Signature &signature, std::span<const std::string> arguments);
-
-/// Inputs that a model is likely to accept, the same each time. Symbols not in `dims` are 1.
-Inputs generateInputs(const runtime::Signature &signature,
-                      std::span<const std::pair<std::string, int64_t>> dims);
 
 /// `inputs` must outlive the session's runs.
 void setInputs(runtime::Session &session, const Inputs &inputs);

@@ -2,12 +2,11 @@
 
 #include "runtime/artifact/Steps.h"
 #include "runtime/drivers/npu/MachineFile.h"
-#include "runtime/drivers/npu/Module.h"
-#include "runtime/drivers/npu/NPUDriver.h"
 #include "runtime/executor/Shapes.h"
 #include "runtime/platform/AtomicFile.h"
 #include "runtime/support/Text.h"
-#include "tools/corbel/Commands.h"
+#include "tools/corbel/Diagram.h"
+#include "tools/corbel/HostSteps.h"
 #include "tools/corbel/Output.h"
 
 #include <filesystem>
@@ -100,58 +99,6 @@ void printWeights(const ArtifactFile &file) {
 size_t countSteps(const VariantT &variant, artifact::Action action) {
   return std::ranges::count_if(variant.plans.front()->steps,
                                [&](const auto &step) { return step->action.type == action; });
-}
-
-/// Empty unless the variant is for an NPU.
-npu::Module npuModuleOf(const ArtifactFile &file, const VariantT &variant) {
-  return variant.driver == npu::driverName ? npu::moduleOf(file, variant) : npu::Module();
-}
-
-/// A step that the host takes: whatever the device, or because an NPU cannot.
-struct HostStep {
-  std::string kind, description;
-};
-
-HostStep describeJump(const artifact::PlanT &plan, size_t index,
-                      const artifact::EntryPointT &entry) {
-  auto [condition, target] = *plan.steps[index]->action.AsJump();
-  const artifact::ShapeValue &value = entry.shapeProgram[condition];
-  bool isCertain = value.op() == artifact::ShapeOp::Constant && value.immediate() >= 0;
-  std::string text = runtime::concat("to step ", target);
-  if (!isCertain)
-    text += runtime::concat(" if ", formatShapeValue(entry, condition), " >= 0");
-  if (target <= index)
-    return {"repeat", text};
-  const artifact::JumpT *before = plan.steps[target - 1]->action.AsJump();
-  return {before && before->target <= index ? "loop" : isCertain ? "else" : "if", text};
-}
-
-std::optional<HostStep> describeHostStep(const VariantT &variant, const npu::Module &module,
-                                         size_t index, const artifact::EntryPointT &entry) {
-  const artifact::StepT &step = *variant.plans.front()->steps[index];
-  const LaunchT *launch = step.action.AsLaunch();
-  if (launch && launch->kernel < module.kernels.size() && module.kernels[launch->kernel].runsOnHost)
-    return HostStep{kindOf(step, variant),
-                    printable(runtime::concat(variant.kernels[launch->kernel]->symbol, ", as ",
-                                              module.kernels[launch->kernel].obstacle))};
-  if (launch || step.action.AsCopy() || step.action.AsCollective())
-    return std::nullopt;
-  if (step.action.AsJump())
-    return describeJump(*variant.plans.front(), index, entry);
-
-  std::vector<std::string> parts;
-  const artifact::MoveT *move = step.action.AsMove();
-  if (const artifact::RequirementT *requirement = step.action.AsRequirement())
-    parts.push_back(formatShapeValue(entry, requirement->value) + " >= 0");
-  else if (const artifact::HostT *host = step.action.AsHost())
-    parts.push_back(printable(host->function));
-  else if (move && !move->sources.empty())
-    parts.push_back(formatCount(move->sources.size(), "buffer", "buffers"));
-  std::span symbols = symbolsBoundBy(step);
-  for (size_t position = 0; position < symbols.size(); ++position)
-    parts.push_back(printable(entry.symbols[symbols[position]]) +
-                    (move ? " = " + formatShapeValue(entry, move->values[position]) : ""));
-  return HostStep{kindOf(step, variant), runtime::join(parts)};
 }
 
 void printVariant(const ArtifactFile &file, const VariantT &variant, const Signature &signature) {
@@ -342,6 +289,8 @@ void inspect(const Options &options) {
   Signature signature(*file.table().entryPoints.front());
   if (options.extractDirectory)
     extract(file, *options.extractDirectory);
+  if (options.svg)
+    writeDiagram(*options.svg, file, signature, options.dims);
   if (options.json)
     printJson(toJson(file, signature));
   else

@@ -7,6 +7,7 @@
 
 #include <CLI/CLI.hpp>
 #include <charconv>
+#include <cmath>
 #include <iostream>
 
 using namespace corbel;
@@ -49,6 +50,27 @@ static void addJson(CLI::App &command, Options &options) {
   command.add_flag("--json", options.json, "Print JSON");
 }
 
+static CLI::Option *addDims(CLI::App &command, Options &options) {
+  auto setDims = [&](const std::vector<std::string> &texts) {
+    std::ranges::transform(texts, std::back_inserter(options.dims), parseDim);
+  };
+  return command
+      .add_option_function<std::vector<std::string>>(
+          "--dim", setDims, "The size of a symbolic dimension (default: what its name suggests)")
+      ->type_name("NAME=N")
+      ->allow_extra_args(false);
+}
+
+static void addPeak(CLI::App &command, const char *flag, std::optional<double> &peak,
+                    const char *help) {
+  auto set = [flag, &peak](double value) {
+    if (!std::isnormal(value * 1e9) || value < 0)
+      throw CLI::ValidationError(flag, "expected a positive number");
+    peak = value;
+  };
+  command.add_option_function<double>(flag, set, help)->type_name("X");
+}
+
 static void addExecution(CLI::App &command, Options &options) {
   addArtifact(command, options);
   command
@@ -79,22 +101,21 @@ static void addCommands(CLI::App &app, Options &options) {
   run.add_option("--output-dir", options.outputDirectory, "Where to write output_K.npy")
       ->type_name("DIR")
       ->required();
+  CLI::Option *generate =
+      run.add_flag("--generate", options.generate, "Make up the inputs that are not given");
+  addDims(run, options)->needs(generate);
+  run.add_option("--save-inputs", options.savedInputs, "Where to write input_K.npy")
+      ->type_name("DIR");
 
   CLI::App &bench = *add("bench", "Time an artifact, on given or generated inputs", cli::bench);
   addExecution(bench, options);
-  auto setDims = [&](const std::vector<std::string> &texts) {
-    std::ranges::transform(texts, std::back_inserter(options.dims), parseDim);
-  };
-  bench
-      .add_option_function<std::vector<std::string>>(
-          "--dim", setDims, "The size of a symbolic dimension of the generated inputs (default: 1)")
-      ->type_name("NAME=N")
-      ->allow_extra_args(false)
-      ->excludes("--input");
-  bench.add_flag("--profile", options.profile, "Time each launch too");
+  addDims(bench, options);
+  bench.add_flag("--profile", options.profile, "Time each kernel, and compare it with the roofline");
+  addPeak(bench, "--peak-gflops", options.peakGflops, "The roofline's GFLOP/s (default: measured, on a CPU)");
+  addPeak(bench, "--peak-gbps", options.peakGbps, "The roofline's GB/s (default: measured)");
   bench.add_flag("--timing-only", options.timingOnly,
                  "On npu-sim, count cycles and compute no values");
-  bench.add_option("--timeline", options.timeline, "On npu-sim, write a trace for Perfetto")
+  bench.add_option("--timeline", options.timeline, "Write a trace for Perfetto")
       ->type_name("FILE");
   addJson(bench, options);
 
@@ -103,6 +124,9 @@ static void addCommands(CLI::App &app, Options &options) {
   addJson(inspect, options);
   inspect.add_option("--extract", options.extractDirectory, "Write each variant's code there")
       ->type_name("DIR");
+  CLI::Option *svg =
+      inspect.add_option("--svg", options.svg, "Draw the fused graph and the memory plan there");
+  addDims(inspect, options)->needs(svg->type_name("FILE"));
 
   CLI::App &devices = *add("devices", "List the devices of this machine", cli::listDevices);
   addJson(devices, options);

@@ -85,6 +85,10 @@ std::string formatDevice(const runtime::Model &model, unsigned threads) {
                 ")");
 }
 
+bool isEmulated(const runtime::Model &model) {
+  return std::string_view(model.deviceInfo.description).find("emulated") != std::string_view::npos;
+}
+
 void createDirectory(const std::string &path) {
   std::error_code error;
   std::filesystem::create_directories(path, error);

@@ -44,6 +44,9 @@ std::string formatNodes(std::span<const std::string> nodes);
 /// As in "cpu (x86-64-v3 variant, 2 threads)". Other devices have their description there.
 std::string formatDevice(const runtime::Model &model, unsigned threads);
 
+/// A stand-in for a GPU's driver says so in its device's name.
+bool isEmulated(const runtime::Model &model);
+
 /// With its parents. It may exist already.
 void createDirectory(const std::string &path);
 

@@ -1,7 +1,7 @@
 // `corbel run`: one inference, from files to files.
 
 #include "tools/corbel/Commands.h"
-#include "tools/corbel/Inputs.h"
+#include "tools/corbel/Generate.h"
 #include "tools/corbel/Output.h"
 
 #include <filesystem>
@@ -9,33 +9,38 @@
 
 namespace corbel::cli {
 
-static ValueView viewOf(const runtime::Outputs &outputs, size_t index) {
-  corbel_value_info info = outputs.describe(index);
-  if (!info.has_value)
-    return std::nullopt;
-  std::vector<corbel_tensor> tensors(info.tensor_count);
-  for (size_t position = 0; position < tensors.size(); ++position)
-    tensors[position] = outputs.element(index, position);
-  return tensors;
+/// Writes DIRECTORY/ROLE_K for each port, and lists the files.
+static void writeFiles(const std::string &directory, const runtime::PortList &ports,
+                       const std::function<ValueView(size_t)> &valueAt, Table &table) {
+  createDirectory(directory);
+  for (size_t index = 0; index < ports.size(); ++index) {
+    const runtime::Port &port = ports[index];
+    ValueView value = valueAt(index);
+    auto stem = std::filesystem::path(directory) / runtime::concat(port.role, "_", index);
+    table.add({runtime::printable(writeValueFile(stem, port.tensor.name, typeOf(port), value)),
+               runtime::printable(port.tensor.name), formatValue(port, value)});
+  }
 }
 
 void run(const Options &options) {
   auto model = std::make_shared<runtime::Model>(options.artifact, options.device,
                                                 /*checkWeights=*/true);
-  Inputs inputs = readInputs(model->signature, options.inputs);
+  const runtime::Signature &signature = model->signature;
+  Inputs inputs = readInputs(signature, options.inputs);
+  if (options.generate)
+    generateInputs(signature, inputs, options.dims, runOnce(model, options.threads));
   runtime::Session session(model, {options.threads});
   setInputs(session, inputs);
-  session.run();
+  session.prepare();
 
-  createDirectory(options.outputDirectory);
   Table table("<<<");
-  for (size_t index = 0; index < model->signature.outputs.size(); ++index) {
-    const runtime::Port &port = model->signature.outputs[index];
-    ValueView value = viewOf(session.outputs(), index);
-    auto stem = std::filesystem::path(options.outputDirectory) / runtime::concat("output_", index);
-    table.add({runtime::printable(writeValueFile(stem, port.tensor.name, typeOf(port), value)),
-               runtime::printable(port.tensor.name), formatValue(port, value)});
-  }
+  // First, so that they are there to look at if the run fails.
+  if (options.savedInputs)
+    writeFiles(*options.savedInputs, signature.inputs,
+               [&](size_t index) { return viewOf(inputs[index]); }, table);
+  session.run();
+  writeFiles(options.outputDirectory, signature.outputs,
+             [&](size_t index) { return viewOf(session.outputs(), index); }, table);
   std::cout << "ran on " << formatDevice(*model, session.threadCount()) << "\n";
   table.print();
 }

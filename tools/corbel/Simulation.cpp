@@ -4,8 +4,8 @@
 
 #include "runtime/drivers/Group.h"
 #include "runtime/drivers/npu/NPUDriver.h"
-#include "runtime/platform/AtomicFile.h"
 #include "runtime/support/Error.h"
+#include "tools/corbel/Trace.h"
 
 #include <cmath>
 #include <iostream>
@@ -174,65 +174,34 @@ Json Simulation::toJson() const {
   return json;
 }
 
-/// An event at a time, since there may be millions.
 void Simulation::writeTimeline(const std::string &path) const {
-  constexpr size_t chunkBytes = 1 << 20;
-  platform::AtomicFile file(path);
-  std::string text = R"({"displayTimeUnit":"ns","traceEvents":[)";
-  const char *separator = "\n";
-  auto flush = [&] {
-    file.append(std::as_bytes(std::span(text)));
-    text.clear();
+  Trace trace(path);
+  auto track = [](int64_t tile, Engine engine) {
+    return Trace::Track{tile - npu::Span::chip, static_cast<int64_t>(engine)};
   };
-  auto add = [&](const Json &event) {
-    text += std::exchange(separator, ",\n") +
-            event.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
-    if (text.size() > chunkBytes)
-      flush();
-  };
-  // Perfetto takes ids of 0 for the system's own, and threads of one id for one thread.
-  auto process = [](int64_t tile) { return tile + 2; };
-  auto thread = [&](int64_t tile, Engine engine) {
-    return process(tile) * 1000 + static_cast<int64_t>(engine);
-  };
-  auto name = [&](const char *what, int64_t tile, Engine engine, const std::string &label) {
-    add({{"ph", "M"},
-         {"name", what},
-         {"pid", process(tile)},
-         {"tid", thread(tile, engine)},
-         {"args", {{"name", label}}}});
-  };
-
-  name("process_name", npu::Span::chip, Engine::Load, machine.name + " (simulated)");
-  name("thread_name", npu::Span::chip, Engine::Load, "weights into shared SRAM");
-  name("thread_name", npu::Span::chip, Engine::Array, "launches");
+  trace.nameGroup(0, machine.name + " (simulated)");
+  trace.nameTrack(track(npu::Span::chip, Engine::Load), "weights into shared SRAM");
+  trace.nameTrack(track(npu::Span::chip, Engine::Array), "launches");
   if (chipCount > 1)
-    name("thread_name", npu::Span::chip, Engine::Store, "collectives");
+    trace.nameTrack(track(npu::Span::chip, Engine::Store), "collectives");
   for (int64_t tile = 0; tile < machine.tiles.count(); ++tile) {
-    name("process_name", tile, Engine::Load, concat("tile ", tile));
+    trace.nameGroup(track(tile, Engine::Load).group, concat("tile ", tile));
     for (size_t engine = 0; engine < npu::engineCount; ++engine)
-      name("thread_name", tile, static_cast<Engine>(engine), engineNames[engine]);
+      trace.nameTrack(track(tile, static_cast<Engine>(engine)), engineNames[engine]);
   }
 
-  // Perfetto counts whole nanoseconds, and neighbours must not overlap once it has rounded them.
-  auto nanoseconds = [&](Cycles cycles) { return std::round(microseconds(cycles) * 1e3); };
   for (const npu::Span &span : recording.timeline) {
-    Json event = {{"ph", "X"},
-                  {"name", span.activity},
-                  {"pid", process(span.tile)},
-                  {"tid", thread(span.tile, span.engine)},
-                  {"ts", nanoseconds(span.start) / 1e3},
-                  {"dur", (nanoseconds(span.end) - nanoseconds(span.start)) / 1e3}};
+    std::string name = span.activity;
+    Json details;
     if (auto layer = std::ranges::lower_bound(layers, span.step, {}, &Layer::step);
         span.tile == npu::Span::chip && layer != layers.end()) {
-      event["name"] = concat(span.step, " ", layer->kind);
-      event["args"] = {{"nodes", layer->nodes}};
+      name = concat(span.step, " ", layer->kind);
+      details = {{"nodes", layer->nodes}};
     }
-    add(event);
+    trace.addSlice(track(span.tile, span.engine), name, span.start / machine.clockHertz,
+                   span.end / machine.clockHertz, details);
   }
-  text += "\n]}\n";
-  flush();
-  file.commit();
+  trace.commit();
 }
 
 } // namespace corbel::cli
