@@ -11,17 +11,22 @@ corbel_library(CorbelCompiler
   Target.cpp
   constants/Weights.cpp
   fusion/Calls.cpp
+  fusion/Chain.cpp
+  fusion/ChainKernels.cpp
   fusion/Fuse.cpp
   fusion/Groups.cpp
+  fusion/KernelParts.cpp
   layout/GroupNorm.cpp
   layout/PackOperands.cpp
   layout/Panels.cpp
+  layout/PlaceParts.cpp
   layout/Product.cpp
   layout/ReduceThinProducts.cpp
   layout/SinkViews.cpp
   layout/SplitProducts.cpp
   layout/SplitScans.cpp
   layout/StorePadding.cpp
+  layout/UseWinograd.cpp
   layout/WidenProducts.cpp
   package/Packager.cpp
   package/PlanWriter.cpp
@@ -44,6 +49,7 @@ corbel_library(CorbelCompiler
   tiling/LinearCodes.cpp
   tiling/PlainAnchors.cpp
   tiling/TileAttention.cpp
+  tiling/TileChain.cpp
   tiling/TileDecodedProduct.cpp
   tiling/TileFlashAttention.cpp
   tiling/TileKernels.cpp
@@ -55,6 +61,7 @@ corbel_library(CorbelCompiler
   tiling/TileScatter.cpp
   tiling/TileSorts.cpp
   tiling/TileSweeps.cpp
+  tiling/TileTransform.cpp
   LINK CorbelArtifactWriter CorbelConstants CorbelDialects CorbelMath CorbelSimplify)
 set_source_files_properties(package/Packager.cpp PROPERTIES
   COMPILE_DEFINITIONS CORBEL_VERSION="${PROJECT_VERSION}")

@@ -136,6 +136,15 @@ def ShardTensors : Pass<"shard-tensors", "::mlir::ModuleOp"> {
 // Lay out
 //===----------------------------------------------------------------------===//
 
+def UseWinograd : Pass<"use-winograd", "::mlir::func::FuncOp"> {
+  let summary = "Computes 3×3 convolutions with fewer multiplications, where that pays";
+  let description = [{
+    F(m, 3) turns each patch of (m + 2)² pixels into as many products over the channels, and those
+    into m² results. m is 4, or 2 where the image is so small that reading the weights, which grow
+    to (m + 2)² taps, would take longer than the arithmetic.
+  }];
+}
+
 def StorePadding : Pass<"store-padding", "::mlir::func::FuncOp"> {
   let summary = "Makes a dense convolution's padding an operation of its own";
   let description = [{
@@ -187,6 +196,10 @@ def SinkViews : Pass<"sink-views", "::mlir::func::FuncOp"> {
   }];
 }
 
+def PlaceParts : Pass<"place-parts", "::mlir::func::FuncOp"> {
+  let summary = "Has the parts of a concatenation written where they belong, by their own kernels";
+}
+
 def ReduceThinProducts : Pass<"reduce-thin-products", "::mlir::func::FuncOp"> {
   let summary = "Turns products whose results cannot fill a vector into sums along their depth";
   let description = [{
@@ -217,6 +230,15 @@ def Fuse : Pass<"fuse", "::mlir::ModuleOp"> {
     arithmetic on constants that makes the weights. fusion/Groups.cpp has the rules.
   }];
   let options = [Option<"separate", "separate", "bool", "false", "Give each operation a kernel">];
+}
+
+def ChainKernels : Pass<"chain-kernels", "::mlir::ModuleOp"> {
+  let summary = "Makes kernels the stages of one, so that what they pass on stays in the cache";
+  let description = [{
+    The new kernel calls the old ones. Each of its work items takes a band of rows through all of
+    them. fusion/Chain.h says which kernels can be stages.
+  }];
+  let options = [targetOption];
 }
 
 def BuildPlan : Pass<"build-plan", "::mlir::ModuleOp"> {

@@ -34,17 +34,24 @@ void addTargetPasses(OpPassManager &passes, const Target &target, bool optimize)
   if (optimize) {
     OpPassManager &layout = passes.nest<func::FuncOp>();
     layout.addPass(createWidenProducts({name}));
-    if (target.style().hasCaches)
+    if (target.style().hasCaches) {
+
+      layout.addPass(createUseWinograd());
       layout.addPass(createStorePadding());
+    }
     layout.addPass(createSplitProducts({name}));
     layout.addPass(createSplitScans({name}));
     layout.addPass(createSinkViews());
     if (target.style().peelsEdges())
       layout.addPass(createReduceThinProducts({name}));
+    if (target.style().hasCaches)
+      layout.addPass(createPlaceParts());
     layout.addPass(createPackOperands({name}));
     layout.addPass(createCSEPass());
   }
   passes.addPass(createFuse({.separate = !optimize}));
+  if (optimize && target.style().cacheBytes != 0)
+    passes.addPass(createChainKernels({name}));
   passes.addPass(createBuildPlan());
   passes.addPass(createTileKernels({name, !optimize}));
 }

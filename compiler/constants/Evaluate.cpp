@@ -343,12 +343,48 @@ Result compute(MatMulOp op, Operands operands) {
   });
 }
 
+Result compute(TransformOp op, Operands operands) {
+  Result source = toRowMajor(operands[0]), result = allocateLike(op);
+  if (!source || !result)
+    return std::nullopt;
+  int64_t block = op.getBlockSize(), patch = op.getPatchSize(), channels = result->shape[3];
+  // A run of channels at a time, which stays in the cache.
+  constexpr int64_t run = 256;
+  using Line = std::array<double, run>;
+  auto multiply = [&](int64_t row, const Line *lines, int64_t stride) {
+    Line sum{};
+    for (int64_t k : llvm::seq(patch))
+      if (double factor = op.getCoefficient(row, k); factor != 0)
+        for (int64_t i = 0; i < run; ++i)
+          sum[i] += factor * lines[k * stride][i];
+    return sum;
+  };
+  std::vector<Line> given(patch * patch), halfway(patch);
+  for (int64_t first = 0; first < channels; first += run) {
+    size_t count = std::min(run, channels - first);
+    auto lineOf = [&](const Strided &tensor, int64_t pixel) {
+      int64_t bytes = bytesPerElement(tensor.element);
+      return Row{tensor.data + (pixel * channels + first) * bytes, bytes};
+    };
+    for (int64_t pixel : llvm::seq(patch * patch))
+      load<double>(source->element, lineOf(*source, pixel), {given[pixel].data(), count});
+    for (int64_t y : llvm::seq(block)) {
+      for (int64_t k : llvm::seq(patch))
+        halfway[k] = multiply(y, &given[k], patch);
+      for (int64_t x : llvm::seq(block))
+        store<double>(result->element, lineOf(*result, y * block + x),
+                      {multiply(x, halfway.data(), 1).data(), count});
+    }
+  }
+  return result;
+}
+
 Result compute(Operation *op, Operands operands) {
   if (typeOf(op->getResult(0)).getNumElements() == 0)
     return allocateLike(op->getResult(0));
   return TypeSwitch<Operation *, Result>(op)
       .Case<ConstantOp, SplatOp, IotaOp, MapOp, ViewOp, PadOp, ConcatOp, PackOp, GatherOp,
-            ScatterOp, ReduceOp, ScanOp, LeastOp, SortOp, MatMulOp>(
+            ScatterOp, ReduceOp, ScanOp, LeastOp, SortOp, MatMulOp, TransformOp>(
           [&](auto typed) { return compute(typed, operands); });
 }
 
@@ -417,6 +453,10 @@ bool isEvaluable(Operation *op) {
                       !scatter.getCombiner();
              })
              .Case([](ScanOp scan) { return !scan.getDecay() && !scan.getPeriod(); })
+             .Case([](TransformOp one) {
+               int64_t block = one.getBlockSize();
+               return shapeOf(one).drop_back() == ShapeRef({1, block, block});
+             })
              .Case([](IotaOp iota) { return hasNoSymbols(iota.getValue()); })
              .Case([](PadOp pad) { return hasNoSymbols(pad.getLow()); })
              .Default(false) &&

@@ -27,7 +27,8 @@ Weights::Weights(Block &block) {
       weights.insert(result);
       continue;
     }
-    int64_t stored = isa<graph::ConstantOp>(op) ? size : 0;
+    // A filter is transformed so as to be stored, though it grows.
+    int64_t stored = isa<graph::ConstantOp, graph::TransformOp>(op) ? size : 0;
     allStored += stored;
     for (Value operand : op.getOperands())
       stored =

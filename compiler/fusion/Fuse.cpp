@@ -91,11 +91,11 @@ public:
 
   /// Builds a call to a function that computes the group.
   func::CallOp outline(const Group &group) {
-    // A scatter's target comes first, and comes again if it is also read, since it is overwritten.
-    bool updates = isa<ScatterOp>(group.back());
+    // A target comes first, and comes again if it is also read, since it is overwritten.
+    bool updates = updatesOperand(group.back());
     llvm::SetVector<Value> read;
     for (Operation *op : group)
-      for (Value operand : op->getOperands().drop_front(isa<ScatterOp>(op)))
+      for (Value operand : op->getOperands().drop_front(updatesOperand(op)))
         if (!llvm::is_contained(group, operand.getDefiningOp()))
           read.insert(operand);
     SmallVector<Value> operands(group.back()->getOperands().take_front(updates));
@@ -133,8 +133,8 @@ private:
           b.clone(*operand.getDefiningOp(), mapping);
       b.clone(*op, mapping);
     }
-    if (auto scatter = dyn_cast<ScatterOp>(mapping.lookup(root))) {
-      scatter.getTargetMutable().set(kernel.getArgument(0));
+    if (updatesOperand(root)) {
+      mapping.lookup(root)->setOperand(0, kernel.getArgument(0));
       kernel->setAttr(tile::updatesAttribute, b.getUnitAttr());
     }
     func::ReturnOp::create(b, root->getLoc(), mapping.lookup(root->getResult(0)));

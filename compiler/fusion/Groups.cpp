@@ -109,6 +109,13 @@ bool choosesMatrices(Operation *op) {
   return product && product->chosenMatrices() == op;
 }
 
+/// Whether the operation is padding that a transform reads. It reads each pixel only a few times.
+bool padsPatches(Operation *op) {
+  auto *view = isa<PadOp>(op) && op->hasOneUse() ? *op->user_begin() : nullptr;
+  return isa_and_nonnull<ViewOp>(view) &&
+         llvm::all_of(view->getUsers(), llvm::IsaPred<TransformOp>);
+}
+
 class Grouper {
 public:
   Grouper(const Weights &weights, bool fuse) : weights(weights), fuse(fuse) {}
@@ -147,7 +154,7 @@ private:
 
   bool canJoin(Operation *op, Demand demand) const {
     // These work on their result in memory, so nothing can follow them.
-    if (!hasRoom(op, demand) || isa<PackOp, ScatterOp, SortOp, RecurOp>(op))
+    if (!hasRoom(op, demand) || isa<PackOp, PlaceOp, ScatterOp, SortOp, RecurOp>(op))
       return false;
     // An anchor's tiles would share the bytes of a packed result.
     if (isAnchor(op))
@@ -156,7 +163,7 @@ private:
              llvm::none_of(groups[demand.group], isAnchor);
     if (isa<ConcatOp>(op) && op->getNumOperands() > maxFusedConcatInputs)
       return false;
-    return demand.access != Access::Repeated || choosesMatrices(op);
+    return demand.access != Access::Repeated || choosesMatrices(op) || padsPatches(op);
   }
 
   /// Whether `op` is a view that its kernel can apply, inverted, as it stores.
@@ -171,9 +178,9 @@ private:
   void add(Operation *op, Demand demand) {
     if (Group &group = groups[demand.group]; group.empty() || group.back() != op)
       group.push_back(op);
-    bool passesIndexOn = isa<MapOp, PackOp>(op) || becomesStoreMap(op, demand);
+    bool passesIndexOn = isa<MapOp, PackOp, PlaceOp>(op) || becomesStoreMap(op, demand);
     for (OpOperand &operand : op->getOpOperands()) {
-      if (isa<ScatterOp>(op) && operand.getOperandNumber() == 0) {
+      if (updatesOperand(op) && operand.getOperandNumber() == 0) {
         targets.insert(operand.get());
         continue;
       }
@@ -191,7 +198,7 @@ private:
 
   const Weights &weights;
   bool fuse;
-  /// What scatters update, which must be in memory whoever else computes it.
+  /// What is updated in place, which must be in memory whoever else computes it.
   DenseSet<Value> targets;
   /// Both the list and each group are backwards until the end.
   SmallVector<Group> groups;

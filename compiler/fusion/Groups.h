@@ -16,6 +16,12 @@ inline bool isFree(mlir::Operation *op) {
   return llvm::isa<graph::ViewOp, graph::SplatOp, graph::IotaOp>(op);
 }
 
+/// Whether the operation's result is its first operand, with some elements overwritten.
+inline bool updatesOperand(mlir::Operation *op) {
+  auto place = llvm::dyn_cast<graph::PlaceOp>(op);
+  return llvm::isa<graph::ScatterOp>(op) || (place && place.getTarget());
+}
+
 inline bool needsStoredOperands(mlir::Operation *op) {
   return graph::isStep(op) || llvm::isa<mlir::func::CallOp, mlir::func::ReturnOp>(op);
 }

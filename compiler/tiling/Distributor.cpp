@@ -129,6 +129,9 @@ void Distributor::lower(Operation *op) {
         for (auto [value, coordinate] : llvm::zip(grid.getResults(), b.grid(grid.getExtents())))
           counters[value] = coordinate;
       })
+      .Case([&](tile::FollowsOp follows) {
+        counters[follows] = b.declare(b.clone(*follows)->getResult(0), 2);
+      })
       .Case<tile::ScratchOp, tile::BarrierOp>([&](Operation *) { b.clone(*op, buffers); })
       .Case([&](tile::PrefetchOp prefetch) {
         b.prefetch(buffers.lookup(prefetch.getBuffer()),

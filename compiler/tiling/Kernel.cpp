@@ -66,27 +66,14 @@ static int64_t widestStreamed(FunctionType kernel) {
   return widest;
 }
 
-Kernel::Kernel(func::FuncOp source, Block *body, const Target &target)
-    : b(source.getLoc(), body), style(target.style()), output(body->getArguments().back()),
-      target(target), buffers(body->getArguments()) {
-  for (Operation &op : source.front()) {
+Kernel::Kernel(func::FuncOp source, tile::Builder builder, ValueRange buffers, const Target &target,
+               std::optional<Band> band)
+    : KernelParts(source), b(std::move(builder)), style(target.style()),
+      element(computedType(elementTypeOf(anchor ? anchor->getResult(0) : core))),
+      output(buffers.back()), target(target), buffers(buffers), band(band),
+      streamedBytes(widestStreamed(source.getFunctionType())) {
+  for (Operation &op : source.front())
     elementwiseCost += corbel::elementwiseCost(&op);
-    if (isAnchor(&op))
-      anchor = &op;
-  }
-  streamedBytes = widestStreamed(source.getFunctionType());
-  core = source.front().getTerminator()->getOperand(0);
-  if (auto pack = core.getDefiningOp<PackOp>())
-    core = pack.getSource();
-  ShapeRef shape = shapeOf(core);
-  Index stored = identityMap(shape);
-  if (auto view = core.getDefiningOp<ViewOp>(); view && anchor) {
-    core = view.getSource();
-    // Fusion lets an anchor in behind a view only if it can be inverted.
-    stored = invertMap(view.getMap(), shapeOf(core), shape).value_or(Index());
-  }
-  outputOffset = linearize(stored, shape);
-  element = computedType(elementTypeOf(anchor ? anchor->getResult(0) : core));
 }
 
 Schedule Kernel::choose(Workload workload) {

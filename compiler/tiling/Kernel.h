@@ -3,6 +3,7 @@
 #pragma once
 
 #include "compiler/Target.h"
+#include "compiler/fusion/KernelParts.h"
 #include "compiler/tiling/Emitter.h"
 
 namespace corbel {
@@ -41,17 +42,32 @@ struct Space {
 /// The longest run at the end of `axes` that can be flattened with every access staying linear.
 Space::Axes contiguousRun(ShapeRef shape, llvm::ArrayRef<int64_t> axes, IndexRef accesses);
 
-class Kernel {
-public:
-  /// `source` is the fused function, and `body` the empty block of the tiled one.
-  Kernel(mlir::func::FuncOp source, mlir::Block *body, const Target &target);
+/// The rows that a kernel computes: all of them, unless it is a stage of a chain.
+struct Band {
+  Expr first, count;
+  /// A divisor of `count`.
+  int64_t granule = 1;
+};
 
-  Emitter emitter() { return {b, buffers, style.hasDMA}; }
+class Kernel : public KernelParts {
+public:
+  /// `source` is the fused function, and `buffers` hold its arguments and its result.
+  Kernel(mlir::func::FuncOp source, tile::Builder builder, mlir::ValueRange buffers,
+         const Target &target, std::optional<Band> band = std::nullopt);
+
+  /// A stage's buffers may hold only the elements that it wants.
+  Emitter emitter() { return {b, buffers, style.hasDMA || isStage()}; }
   /// For views of the anchor's operands that suit a tiling better.
   mlir::OpBuilder graphBuilder() const { return mlir::OpBuilder(anchor); }
 
   /// Asks the target, and remembers the answer.
   Schedule choose(Workload workload);
+
+  bool isStage() const { return band.has_value(); }
+  /// For the tilings that can be stages: which of their `rows` to compute, and their work items,
+  /// which in a stage are loops.
+  Band rowsOf(Expr rows) const { return band.value_or(Band{0, rows}); }
+  Index grid(ShapeRef extents) { return isStage() ? b.enter(extents) : b.grid(extents); }
 
   /// The expressions that computing and storing `core` uses, in terms of its indices.
   Index accesses() const;
@@ -76,11 +92,6 @@ public:
 
   tile::Builder b;
   const TilingStyle style;
-  /// The operation with loops, if any.
-  mlir::Operation *anchor = nullptr;
-  /// The result, before a last view that the kernel applies as it stores. It has the anchor's
-  /// shape.
-  mlir::Value core;
   /// The type in which `core`, or the anchor if there is one, is computed.
   mlir::Type element;
   int64_t elementwiseCost = 0;
@@ -91,14 +102,18 @@ public:
 private:
   const Target &target;
   mlir::ValueRange buffers;
-  /// In terms of `core`'s indices.
-  Expr outputOffset;
+  std::optional<Band> band;
   int64_t streamedBytes = 0;
 };
 
 /// Replaces a fused function by its tiled form. `own` is a target's tiling, which may decline.
 void tileFunction(mlir::func::FuncOp function, const Target &target, bool plain,
                   llvm::function_ref<bool(Kernel &)> own = {});
+
+/// Picks one of the tilings below.
+void tileByAnchor(Kernel &kernel, bool plain);
+/// A function that calls its stages.
+void tileChain(mlir::func::FuncOp function, tile::Builder &builder, const Target &target);
 
 /// Each tile of the result is computed on its own. Any anchor must have a plain form.
 void tilePointwise(Kernel &kernel, bool plain);
@@ -113,6 +128,7 @@ void tileSort(Kernel &kernel);
 void tileProduct(Kernel &kernel);
 /// A matrix product whose right side is a formula of quantised weights.
 void tileDecodedProduct(Kernel &kernel);
+void tileTransform(Kernel &kernel);
 void tileAttention(Kernel &kernel);
 void tileRecurrence(Kernel &kernel, bool plain);
 

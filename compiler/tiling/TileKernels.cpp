@@ -2,10 +2,11 @@
 
 #include "compiler/Passes.h"
 #include "compiler/fusion/Calls.h"
+#include "compiler/fusion/Chain.h"
 #include "compiler/layout/Product.h"
-#include "compiler/simplify/Access.h"
 #include "compiler/tiling/Elementwise.h"
 #include "compiler/tiling/Kernel.h"
+#include "dialects/plan/Plan.h"
 
 using namespace mlir;
 
@@ -17,6 +18,8 @@ namespace corbel {
 namespace {
 
 using namespace graph;
+
+Expr flopsIn(Operation *function);
 
 /// Multiplications and additions, for profiles.
 Expr flopsOf(Operation *op) {
@@ -34,7 +37,13 @@ Expr flopsOf(Operation *op) {
       })
       .Case<ReduceOp, ScanOp, SoftmaxOp, NormalizeOp>(
           [](auto sweep) { return sweep.getSource().getType().getNumElements(); })
+      .Case([&](TransformOp transform) {
+        return 2 * transform.getBlockSize() * transform.getSource().getType().getNumElements();
+      })
       .Case([&](MapOp) { return results; })
+      .Case([&](func::CallOp call) {
+        return flopsIn(SymbolTable::lookupNearestSymbolFrom(call, call.getCalleeAttr()));
+      })
       .Default(Expr(0));
 }
 
@@ -62,6 +71,12 @@ Expr trafficOf(func::FuncOp kernel) {
     traffic += bytes(result, typeOf(scatter ? scatter.getUpdates() : result).getNumElements());
   }
   return traffic;
+}
+
+Expr flopsIn(Operation *function) {
+  Expr flops = 0;
+  function->walk([&](Operation *op) { flops += flopsOf(op); });
+  return flops;
 }
 
 /// Every symbol that the kernel mentions, by name.
@@ -98,17 +113,38 @@ DictionaryAttr describe(Builder &b, const Schedule &s) {
   return fields.getDictionary(b.getContext());
 }
 
-bool decodesWeights(Operation *anchor) {
-  return isa_and_nonnull<MatMulOp>(anchor) &&
-         simplify::Access(anchor->getOperand(1)).tensor.getDefiningOp<MapOp>();
-}
+struct TileKernels : impl::TileKernelsBase<TileKernels> {
+  using Base::Base;
 
-void emitBody(Kernel &kernel, bool plain) {
+  void runOnOperation() override {
+    std::shared_ptr<const Target> target = createTargetFor(getOperation(), targetName);
+    if (!target)
+      return signalPassFailure();
+    DenseSet<StringRef> stagesOnly;
+    getOperation().walk([&](func::CallOp call) { stagesOnly.insert(call.getCallee()); });
+    getOperation().walk([&](plan::LaunchOp launch) { stagesOnly.erase(launch.getKernel()); });
+    // Chains come first, as they read their stages.
+    auto kernels = llvm::filter_to_vector(getOperation().getOps<func::FuncOp>(), tile::isKernel);
+    std::ranges::stable_partition(
+        kernels, [](func::FuncOp kernel) { return kernel->hasAttr(bandAttribute); });
+    for (func::FuncOp kernel : kernels)
+      if (stagesOnly.contains(kernel.getName()))
+        kernel.erase();
+      else
+        target->tile(kernel, plain);
+  }
+};
+
+} // namespace
+
+void tileByAnchor(Kernel &kernel, bool plain) {
   Operation *anchor = kernel.anchor;
   if (isPacked(elementTypeOf(kernel.core)))
     tilePacked(kernel);
   else if (isa_and_nonnull<AttentionOp>(anchor))
     tileAttention(kernel);
+  else if (isa_and_nonnull<TransformOp>(anchor))
+    tileTransform(kernel);
   else if (isa_and_nonnull<ScanOp>(anchor))
     tileScan(kernel);
   else if (isa_and_nonnull<ScatterOp>(anchor))
@@ -122,7 +158,7 @@ void emitBody(Kernel &kernel, bool plain) {
   else if (isa_and_nonnull<SoftmaxOp, NormalizeOp>(anchor) ||
            (!plain && isa_and_nonnull<ReduceOp>(anchor)))
     tileSweeps(kernel);
-  else if (!plain && kernel.style.hasCaches && decodesWeights(anchor))
+  else if (!plain && kernel.style.hasCaches && kernel.decodesWeights())
     tileDecodedProduct(kernel);
   else if (!plain && anchor && Product::match(anchor))
     tileProduct(kernel);
@@ -130,26 +166,10 @@ void emitBody(Kernel &kernel, bool plain) {
     tilePointwise(kernel, plain);
 }
 
-struct TileKernels : impl::TileKernelsBase<TileKernels> {
-  using Base::Base;
-
-  void runOnOperation() override {
-    std::shared_ptr<const Target> target = createTargetFor(getOperation(), targetName);
-    if (!target)
-      return signalPassFailure();
-    for (auto function : getOperation().getOps<func::FuncOp>())
-      if (tile::isKernel(function))
-        target->tile(function, plain);
-  }
-};
-
-} // namespace
-
 void tileFunction(func::FuncOp function, const Target &target, bool plain,
                   function_ref<bool(Kernel &)> own) {
   OpBuilder b(function);
-  Expr flops = 0, traffic = trafficOf(function);
-  function.walk([&](Operation *op) { flops += flopsOf(op); });
+  Expr flops = flopsIn(function), traffic = trafficOf(function);
 
   Block *source = &function.front(), *body = b.createBlock(&function.getBody(), function.end());
   for (Type type :
@@ -157,16 +177,21 @@ void tileFunction(func::FuncOp function, const Target &target, bool plain,
     Type element = storedType(cast<graph::TensorType>(type).getElementType());
     body->addArgument(MemRefType::get({ShapedType::kDynamic}, element), function.getLoc());
   }
-  Kernel kernel(function, body, target);
-  if (typeOf(kernel.core).getNumElements() == 0)
-    kernel.b.grid(Expr(0));
-  else if (!own || !own(kernel))
-    emitBody(kernel, plain);
-  func::ReturnOp::create(kernel.b);
+  tile::Builder builder(function.getLoc(), body);
+  if (function->hasAttr(bandAttribute)) {
+    tileChain(function, builder, target);
+  } else {
+    Kernel kernel(function, builder, body->getArguments(), target);
+    if (typeOf(kernel.core).getNumElements() == 0)
+      kernel.b.grid(Expr(0));
+    else if (!own || !own(kernel))
+      tileByAnchor(kernel, plain);
+    function->setAttr(tile::scheduleAttribute, describe(b, kernel.schedule));
+  }
+  func::ReturnOp::create(builder);
   source->erase();
 
   function.setFunctionType(b.getFunctionType(body->getArgumentTypes(), {}));
-  function->setAttr(tile::scheduleAttribute, describe(b, kernel.schedule));
   function->setAttr(tile::flopsAttribute, ExprAttr::get(b.getContext(), flops));
   function->setAttr(trafficAttribute, ExprAttr::get(b.getContext(), traffic));
   function->setAttr(tile::symbolsAttribute, ExprListAttr::get(b.getContext(), symbolsIn(function)));

@@ -57,9 +57,13 @@ Piece plan(Kernel &kernel, Value tensor, Index origin, bool plain) {
     workload.depth = tapsOf(kernel.anchor);
     space.columns = {rank - 1};
     rowAxis = rank - 2;
+  } else if (kernel.isStage()) {
+    space.columns = {rank - 1};
+    rowAxis = rank - 2;
   } else {
     Index index = identityMap(space.shape), accesses = accessesOf(tensor, index);
-    accesses.push_back(linearize(index, shapeOf(kernel.core)));
+    accesses.push_back(tensor == kernel.core ? kernel.outputOffset
+                                             : linearize(index, shapeOf(kernel.core)));
     // A piece that is one element wide is stored with a stride, which vectors do not help.
     bool isSliver = rank > 0 && space.shape.back() == 1 && shapeOf(kernel.core).back() != 1;
     if (!isSliver)
@@ -128,7 +132,12 @@ void tilePointwise(Kernel &kernel, bool plain) {
   if (auto concat = kernel.core.getDefiningOp<ConcatOp>())
     return tileConcat(kernel, concat, plain);
   Piece whole = plan(kernel, kernel.core, {}, plain);
-  emitItem(kernel, whole, kernel.b.grid(whole.grid()));
+  Shape extents = whole.grid();
+  Band band = kernel.rowsOf(extents[0]);
+  extents[0] = band.count;
+  Index item = kernel.grid(extents);
+  item[0] += band.first;
+  emitItem(kernel, whole, item);
 }
 
 } // namespace corbel

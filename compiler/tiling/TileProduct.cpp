@@ -28,8 +28,8 @@ class ProductTiling {
 public:
   ProductTiling(Kernel &kernel, Product matched)
       : kernel(kernel), b(kernel.b), product(std::move(matched)), work(product.workload()),
-        s(kernel.choose(work)), rowTiles(ceilDiv(product.rows, s.rows)),
-        panels(ceilDiv(product.columns, s.columns)) {
+        s(kernel.choose(work)), own(kernel.rowsOf(product.rows)), end(own.first + own.count),
+        rowTiles(ceilDiv(own.count, s.rows)), panels(ceilDiv(product.columns, s.columns)) {
     OpBuilder graph = kernel.graphBuilder();
     lhs = product.lhs(graph);
     rhs = product.rhs(graph);
@@ -44,28 +44,28 @@ public:
   }
 
   void run() {
-    Expr bands = s.bandRows ? ceilDiv(rowTiles, *s.bandRows) : 1;
+    Expr bands = s.bandRows && !kernel.isStage() ? ceilDiv(rowTiles, *s.bandRows) : 1;
     bandTiles = ceilDiv(rowTiles, max(bands, 1));
-    Index item = b.grid({product.batch, bands, ceilDiv(panels, s.blockColumns), bandTiles});
+    Index item = kernel.grid({product.batch, bands, ceilDiv(panels, s.blockColumns), bandTiles});
     batch = item[0];
     block = item[2];
     tileInBand = item[3];
     Expr tile = item[1] * bandTiles + tileInBand;
 
-    if (!kernel.style.peelsEdges() || s.rows == 1 || mod(product.rows, s.rows) == 0)
+    if (!kernel.style.peelsEdges() || s.rows == 1 || mod(own.count, s.rows) == 0)
       return b.when(rowTiles - 1 - tile, [&] {
-        emitRows({rowAxis, tile * s.rows, s.rows,
-                  kernel.style.peelsEdges() ? std::nullopt : std::optional(product.rows)});
+        emitRows({rowAxis, own.first + tile * s.rows, s.rows,
+                  kernel.style.peelsEdges() ? std::nullopt : std::optional(end)});
       });
     // Two heights share out the rows with none to spare: 49 is 4 × 6 + 5 × 5. Only a few row
     // counts, all small, leave the lower tiles with rows to mask.
     int64_t low = s.rows - 1;
-    Expr tall = max(product.rows - rowTiles * low, 0);
-    bool isExact = isNonNegative(product.rows - rowTiles * low);
-    b.when(tall - 1 - tile, [&] { emitRows({rowAxis, tile * s.rows, s.rows}); });
+    Expr tall = max(own.count - rowTiles * low, 0);
+    bool isExact = own.granule >= low * (low - 1) || isNonNegative(own.count - rowTiles * low);
+    b.when(tall - 1 - tile, [&] { emitRows({rowAxis, own.first + tile * s.rows, s.rows}); });
     b.when(min(tile - tall, rowTiles - 1 - tile), [&] {
-      emitRows(
-          {rowAxis, tall + tile * low, low, isExact ? std::nullopt : std::optional(product.rows)});
+      emitRows({rowAxis, own.first + tall + tile * low, low,
+                isExact ? std::nullopt : std::optional(end)});
     });
   }
 
@@ -94,7 +94,7 @@ private:
 
   void finishStaged(const Span &rows) {
     b.barrier();
-    Expr height = rows.guards.empty() ? rows.size : min(product.rows - rows.origin, rows.size);
+    Expr height = rows.guards.empty() ? rows.size : min(end - rows.origin, rows.size);
     b.loop(height, [&](Expr row) {
       Span line(rowAxis, rows.origin + row, 1);
       kernel.forTiles(
@@ -128,8 +128,7 @@ private:
           if (across.size == s.depth || isLess(depth.back(), s.depth) == Answer::Yes)
             prefetch(panel, with(across.origin), across.size);
           // A row past the end repeats the last one, which is cheaper than a mask on every step.
-          Index left{batch,
-                     rows.guards.empty() ? rows.position : min(rows.position, product.rows - 1)};
+          Index left{batch, rows.guards.empty() ? rows.position : min(rows.position, end - 1)};
           llvm::append_range(left, unflatten(across.position));
           Index right{batch};
           llvm::append_range(right, unflatten(down.position));
@@ -187,7 +186,8 @@ private:
   Product product;
   Workload work;
   Schedule s;
-  Expr rowTiles, panels, bandTiles;
+  Band own;
+  Expr end, rowTiles, panels, bandTiles;
   Value lhs, rhs;
   /// The loops over the depth, outermost first.
   Shape depth;

@@ -76,7 +76,7 @@ public:
     for (Operation *op : lowered) {
       b.setInsertionPoint(op);
       TypeSwitch<Operation *>(op)
-          .Case<tile::IndexOp, tile::MaskOp, tile::LoadOp>(
+          .Case<tile::FollowsOp, tile::IndexOp, tile::MaskOp, tile::LoadOp>(
               [&](auto value) { value.replaceAllUsesWith(lower(value)); })
           .Case<tile::GridOp, tile::StoreOp, tile::PrefetchOp, tile::FaultOp>(
               [&](auto effect) { lower(effect); });
@@ -125,6 +125,12 @@ private:
           arith::IndexCastOp::create(b, b.getIndexType(), coordinate));
       rest = b.createOrFold<arith::DivUIOp>(rest, extent);
     }
+  }
+
+  Value lower(tile::FollowsOp) {
+    Value isLater = arith::CmpIOp::create(b, arith::CmpIPredicate::ne, item, entry.getArgument(1));
+    return arith::IndexCastOp::create(b, b.getIndexType(),
+                                      arith::ExtUIOp::create(b, b.getI64Type(), isLater));
   }
 
   /// Builds a value of `type` one lane at a time.

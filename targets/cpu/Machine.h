@@ -23,7 +23,9 @@ struct Machine {
   llvm::StringRef level() const { return name.split('+').first; }
 
   bool has(llvm::StringRef feature) const { return llvm::is_contained(features, feature); }
-  TilingStyle style() const { return {.edgeBytes = vectorBytes, .hasCaches = true}; }
+  TilingStyle style() const {
+    return {.edgeBytes = vectorBytes, .hasCaches = true, .cacheBytes = cacheBytes};
+  }
   Schedule schedule(const Workload &workload) const;
 };
 

@@ -1,0 +1,164 @@
+// Chooses chains of kernels and the height of their bands, and gives each a function.
+
+#include "compiler/Passes.h"
+#include "compiler/Target.h"
+#include "compiler/fusion/Chain.h"
+#include "dialects/tile/Tile.h"
+
+using namespace mlir;
+
+namespace corbel {
+
+#define GEN_PASS_DEF_CHAINKERNELS
+#include "compiler/Passes.h.inc"
+
+namespace {
+
+int64_t knob(const char *name, int64_t value) { return getenv(name) ? atoi(getenv(name)) : value; }
+
+/// Bounds a kernel's compile time.
+constexpr size_t maxStages = 4;
+/// With fewer bands, threads would be idle that the stages on their own keep busy.
+const int64_t minBands = knob("MINBANDS", 14);
+/// A product's band should fill its register tiles, and repay reading the weights again.
+const int64_t wantedRows = knob("WANTED", 48), minRows = knob("MINROWS", 12);
+
+/// The lines in a band, if the chain is worth having.
+std::optional<int64_t> chooseBand(const Chain &chain, int64_t cacheBytes) {
+  size_t last = chain.stages.size() - 1;
+  auto scratchBytes = [&](int64_t band) {
+    int64_t bytes = 0;
+    for (auto [k, stage] : llvm::enumerate(ArrayRef(chain.stages).drop_back()))
+      bytes += chain.reach(k, band) * chain.rowsInLine(k) * stage.rowElements.value_or(0) *
+               bytesPerElement(graph::elementTypeOf(stage.call->getResult(0)));
+    return bytes;
+  };
+  int64_t narrowest = wantedRows, weightBytes = 0;
+  for (auto [k, stage] : llvm::enumerate(chain.stages)) {
+    if (stage.weightBytes != 0)
+      narrowest = std::min(narrowest, chain.rowsInLine(k));
+    weightBytes += stage.weightBytes;
+  }
+  // Each band copies the lines that it shares with the next, so it should have as many of its own.
+  const std::optional<Slide> &slide = chain.stages[chain.pivot()].slide;
+  int64_t band = std::max(
+      divideUp(wantedRows, narrowest),
+      slide ? divideUp(knob("HALO", 2) * (slide->span - slide->stride), slide->stride) : 1);
+  band = std::min(band, estimate(chain.lines(last)) / minBands);
+  while (band > 0 && scratchBytes(band) > cacheBytes * knob("FILL", 50) / 100)
+    --band;
+  // Weights that are too large to stay come from the next cache, once for each band.
+  bool isWide = band * narrowest >= minRows * divideUp(weightBytes, 2 * cacheBytes);
+  return band > 0 && isWide ? std::optional(band) : std::nullopt;
+}
+
+class Chainer {
+public:
+  Chainer(ModuleOp module, int64_t cacheBytes) : functions(module), cacheBytes(cacheBytes) {}
+
+  void run(Block &block) {
+    DenseSet<Operation *> taken;
+    SmallVector<std::pair<Chain, int64_t>, 0> chosen;
+    for (auto call : block.getOps<func::CallOp>()) {
+      if (taken.contains(call))
+        continue;
+      for (Chain chain = longestFrom(call, taken); chain.stages.size() > 1; chain.dropLast())
+        if (std::optional<int64_t> band = chooseBand(chain, cacheBytes)) {
+          for (const Stage &stage : chain.stages)
+            taken.insert(stage.call);
+          chosen.emplace_back(chain, *band);
+          break;
+        }
+    }
+    for (const auto &[chain, band] : chosen)
+      replace(chain, band);
+  }
+
+private:
+  Chain longestFrom(func::CallOp call, const DenseSet<Operation *> &taken) {
+    Chain chain;
+    while (call && !taken.contains(call) && chain.stages.size() < maxStages &&
+           chain.append(call, functions.lookup<func::FuncOp>(call.getCallee()))) {
+      Value result = call.getResult(0);
+      const Stage &stage = chain.stages.back();
+      int64_t bytes = estimate(stage.rows) * stage.rowElements.value_or(0) *
+                      bytesPerElement(graph::elementTypeOf(result));
+      // A small tensor stays in the cache anyway.
+      if (!result.hasOneUse() || bytes < cacheBytes * knob("LARGE", 100) / 100)
+        break;
+      call = dyn_cast<func::CallOp>(*result.user_begin());
+    }
+    return chain;
+  }
+
+  void replace(const Chain &chain, int64_t band) {
+    llvm::SetVector<Value> operands;
+    SmallVector<Location> locations;
+    Operation *last = nullptr;
+    for (const Stage &stage : chain.stages) {
+      for (Value operand : stage.call->getOperands())
+        if (!last || operand != last->getResult(0))
+          operands.insert(operand);
+      locations.push_back(stage.call->getLoc());
+      last = stage.call;
+    }
+    OpBuilder b(last);
+    last->replaceAllUsesWith(func::CallOp::create(b, b.getFusedLoc(locations),
+                                                  kernelFor(chain, operands.getArrayRef(), band),
+                                                  operands.getArrayRef()));
+    for (const Stage &stage : llvm::reverse(chain.stages))
+      stage.call->erase();
+  }
+
+  func::FuncOp kernelFor(const Chain &chain, ValueRange operands, int64_t band) {
+    // The stages, and which of the operands each takes.
+    SmallVector<int64_t> wiring;
+    SmallVector<StringRef> names, kinds;
+    for (Stage stage : chain.stages) {
+      names.push_back(stage.kernel.getName());
+      kinds.push_back(stage.kernel->getAttrOfType<StringAttr>(tile::kindAttribute));
+      for (Value operand : stage.call.getOperands())
+        wiring.push_back(llvm::find(operands, operand) - operands.begin());
+    }
+    func::FuncOp &kernel = kernels[{names, wiring}];
+    if (kernel)
+      return kernel;
+
+    Operation *last = chain.stages.back().call;
+    OpBuilder b(last->getContext());
+    kernel = func::FuncOp::create(last->getLoc(), "chain_" + std::to_string(kernels.size() - 1),
+                                  b.getFunctionType(operands.getTypes(), last->getResultTypes()));
+    kernel.setPrivate();
+    kernel->setAttr(tile::kindAttribute, b.getStringAttr(llvm::join(kinds, "+")));
+    kernel->setAttr(bandAttribute, b.getI64IntegerAttr(band));
+    b.setInsertionPointToEnd(kernel.addEntryBlock());
+    IRMapping mapping;
+    mapping.map(operands, kernel.getArguments());
+    for (const Stage &stage : chain.stages)
+      b.clone(*stage.call, mapping);
+    func::ReturnOp::create(b, last->getLoc(), mapping.lookup(last->getResult(0)));
+    functions.insert(kernel);
+    return kernel;
+  }
+
+  SymbolTable functions;
+  int64_t cacheBytes;
+  std::map<std::pair<SmallVector<StringRef>, SmallVector<int64_t>>, func::FuncOp> kernels;
+};
+
+struct ChainKernels : impl::ChainKernelsBase<ChainKernels> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    std::shared_ptr<const Target> target = createTargetFor(getOperation(), targetName);
+    if (!target)
+      return signalPassFailure();
+    Chainer chainer(getOperation(), target->style().cacheBytes);
+    for (auto function :
+         llvm::filter_to_vector(getOperation().getOps<func::FuncOp>(), std::not_fn(tile::isKernel)))
+      chainer.run(function.front());
+  }
+};
+
+} // namespace
+} // namespace corbel
