@@ -22,6 +22,7 @@ add_library(CorbelArtifact STATIC
   artifact/Format.cpp
   artifact/Steps.cpp
   artifact/Validate.cpp
+  drivers/cpu/Features.cpp
   platform/AtomicFile.cpp
   platform/Descriptor.cpp
   platform/Memory.cpp
@@ -45,7 +46,6 @@ add_library(CorbelStatic STATIC
   drivers/Group.cpp
   drivers/Links.cpp
   drivers/cpu/CPUDriver.cpp
-  drivers/cpu/Features.cpp
   drivers/cpu/ThreadPool.cpp
   drivers/cuda/CUDADriver.cpp
   drivers/cuda/Versions.cpp

@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 import onnxruntime
 
+from devtools import qemu
 from devtools.cases import run_artifact
 from devtools.compare import Tolerance, mismatch
 from devtools.emulator import Emulator
@@ -30,6 +31,8 @@ class Configuration:
     # Without --full, it gets one test in this many.
     sampling_period: int = 6
     emulated_chips: tuple[str, ...] = ()
+    # An AArch64 target whose code runs under qemu.
+    foreign_target: str = ""
 
 
 def cpu_has(features):
@@ -52,6 +55,11 @@ def emulated(chip, flags="", name=None):
     )
 
 
+def arm(name, target):
+    """A configuration for AArch64, which always runs under qemu."""
+    return Configuration(name, f"--target {target}", sampling_period=60, foreign_target=target)
+
+
 CONFIGURATIONS = [
     Configuration("cpu", "--target cpu", sampling_period=1),
     Configuration("plain", "--target cpu -O0"),
@@ -59,7 +67,9 @@ CONFIGURATIONS = [
     Configuration("sse4", "--target x86-64-v2", cpu_has("sse4_2 popcnt")),
     Configuration("avx512", "--target x86-64-v4", cpu_has("avx512bw avx512dq avx512vl")),
     # The tilings for AVX-512, on machines that lack its instructions.
-    Configuration("wide", "--target x86-64-v4 --instructions x86-64-v3", cpu_has("avx2 fma")),
+    Configuration("wide", "--target x86-64-v4+bf16 --instructions x86-64-v3", cpu_has("avx2 fma")),
+    arm("arm", "aarch64"),
+    arm("arm_dot", "aarch64+dotprod+bf16"),
     Configuration("opencl", "--target opencl", run_flags="--device opencl"),
     Configuration("opencl_cpu", "--target opencl:cpu", run_flags="--device opencl"),
     Configuration("opencl_plain", "--target opencl -O0", run_flags="--device opencl"),
@@ -140,6 +150,8 @@ class Harness:
         return variant["launches"]
 
     def launcher(self):
+        if self.configuration.foreign_target:
+            return qemu.launcher(self.configuration.foreign_target)
         launcher = self.emulator.launcher()
         # An allocation for each tensor, of exactly its size, for the emulator to check against.
         return launcher and [*launcher, "CORBEL_ALLOCATION_LIMIT=0"]

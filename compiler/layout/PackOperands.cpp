@@ -30,11 +30,11 @@ int64_t panelWidth(const Target &target, const Product &product) {
 }
 
 /// Packs every matrix that a product may choose.
-void packTable(GatherOp chosen, int64_t width) {
+void packTable(GatherOp chosen, PanelShape panel) {
   OpBuilder b(chosen);
   Value table = chosen.getSource();
   chosen.getSourceMutable().set(
-      viewPanels(b, chosen.getLoc(), table, {width}, shapeOf(table), identityMap(shapeOf(table))));
+      viewPanels(b, chosen.getLoc(), table, panel, shapeOf(table), identityMap(shapeOf(table))));
 }
 
 /// Packs the matrices by which every step multiplies, outside the recurrence.
@@ -123,12 +123,12 @@ struct PackOperands : impl::PackOperandsBase<PackOperands> {
           op.setOperand(0, pack(b, source));
         continue;
       }
+      int64_t group = target->schedule(product->workload()).depthGroup;
       if (GatherOp chosen = product->chosenMatrices()) {
         if (weights.contains(chosen.getSource()))
-          packTable(chosen, panelWidth(*target, *product));
+          packTable(chosen, {panelWidth(*target, *product), group});
         continue;
       }
-      int64_t group = target->schedule(product->workload()).depthGroup;
       padDepth(b, *product, group);
       int64_t width = panelWidth(*target, *product);
       Value lhs = op.getOperand(0), rhs = op.getOperand(1);

@@ -1,4 +1,5 @@
-// Converts the operands of narrow float products once, and not every time that they are read.
+// Converts the operands of narrow products to what the target multiplies, once, and not every time
+// that they are read.
 
 #include "compiler/Passes.h"
 #include "compiler/Target.h"
@@ -6,6 +7,7 @@
 #include "compiler/layout/Product.h"
 #include "compiler/quantization/Decoding.h"
 #include "dialects/graph/Precision.h"
+#include "dialects/graph/Views.h"
 
 using namespace mlir;
 
@@ -29,7 +31,11 @@ public:
 
   void run() {
     Type left = elementTypeOf(lhs.get()), right = elementTypeOf(rhs.get());
-    if ((!isMinifloat(left) && !isHalf(left)) || multiplies(left, right))
+    if (left.isUnsignedInteger(8) && !multiplies(left, right) && multiplies(b.getI8Type(), right))
+      return makeSigned();
+    // A CPU decodes weights into f32, whatever else it could multiply.
+    bool decodes = target.style().hasCaches && weights.isDecoded(Access(rhs.get()).tensor);
+    if ((!isMinifloat(left) && !isHalf(left)) || (multiplies(left, right) && !decodes))
       return;
     Type fnuz = b.getType<Float8E4M3FNUZType>();
     if (isa<Float8E4M3FNType>(left) && right == left && multiplies(fnuz, fnuz))
@@ -47,6 +53,31 @@ private:
     work.lhs = left;
     work.rhs = right;
     return target.schedule(work).multipliesStored;
+  }
+
+  /// Σ a·w = Σ (a - 128)·w + 128·Σ w, and flipping the top bit subtracts 128. Padding is flipped
+  /// too.
+  void makeSigned() {
+    if (auto conv = dyn_cast<ConvOp>(product.op)) {
+      lhs.set(paddedInput(b, conv));
+      conv.setLow(Index(conv.getLow().size(), 0));
+    }
+    auto with128 = [&](MapKind kind, Value x) {
+      return simplify::map(b, location, kind, {x, splatLike(b, location, x, 128)});
+    };
+    Access codes(lhs.get());
+    codes.tensor = castTo(b, location, with128(MapKind::Xor, codes.tensor), b.getI8Type());
+    lhs.set(codes.materialize(b, location, shapeOf(lhs.get())));
+
+    Value result = product.op->getResult(0);
+    Value terms = castTo(b, location, product.rhs(b), elementTypeOf(result));
+    Value sums = ReduceOp::create(b, location, Combiner::Sum, terms,
+                                  llvm::to_vector(llvm::seq<int64_t>(1, rankOf(terms) - 1)));
+    Index at = product.positionInResult(identityMap(shapeOf(result)));
+    Value lost = view(b, location, with128(MapKind::Mul, sums), shapeOf(result), {at[0], at[2]});
+    b.setInsertionPointAfter(product.op);
+    Value whole = simplify::map(b, location, MapKind::Add, {result, lost});
+    result.replaceAllUsesExcept(whole, whole.getDefiningOp());
   }
 
   Value scaled(Value tensor, float factor) {

@@ -4,12 +4,13 @@
 
 #include "compiler/Passes.h"
 #include "dialects/tile/Tile.h"
-#include "targets/cpu/Machine.h"
+#include "targets/cpu/NarrowProducts.h"
 #include "targets/cpu/Passes.h"
 #include "targets/llvm/MachineCode.h"
 #include "targets/llvm/Passes.h"
 
 #include "mlir/Transforms/Passes.h"
+#include "llvm/ADT/SmallSet.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/Function.h"
 
@@ -18,12 +19,25 @@ using namespace mlir;
 namespace corbel::cpu {
 namespace {
 
+Backend backendFor(const Machine &machine) {
+  SmallVector<std::string> features;
+  for (const Extension &extension : machine.extensions)
+    features.push_back("+" + extension.feature.str());
+  return {.triple = machine.isArm() ? "aarch64-unknown-linux-gnu" : "x86_64-unknown-linux-gnu",
+          .processor = machine.isArm() ? "generic" : machine.level.str(),
+          .features = llvm::join(features, ","),
+          .annotate = [bits = 8 * machine.vectorBytes](llvm::Function &function) {
+            function.addFnAttr("prefer-vector-width", std::to_string(bits));
+          }};
+}
+
 class CPUTarget : public Target {
 public:
-  CPUTarget(const Machine &tilings, const Machine &instructions)
-      : tilings(tilings), instructions(instructions) {}
+  CPUTarget(std::string name, Machine tilings, Machine instructions)
+      : targetName(std::move(name)), tilings(std::move(tilings)),
+        instructions(std::move(instructions)) {}
 
-  StringRef name() const override { return tilings.name; }
+  StringRef name() const override { return targetName; }
   StringRef driver() const override { return "cpu"; }
 
   TilingStyle style() const override { return tilings.style(); }
@@ -32,25 +46,21 @@ public:
   llvm::Expected<Code> generate(ModuleOp kernels, CodeForm form,
                                 function_ref<void()> kernelDone) const override {
     Machine machine = instructionsFor(kernels);
-    Backend backend{.triple = "x86_64-unknown-linux-gnu",
-                    .processor = machine.level().str(),
-                    .features = machine.vnni.empty() ? "" : "+" + machine.vnni.str(),
-                    .annotate = [&](llvm::Function &function) {
-                      function.addFnAttr("prefer-vector-width",
-                                         std::to_string(8 * machine.vectorBytes));
-                    }};
     SmallVector<ModuleOp> modules = isolateKernels(kernels);
     PassManager passes(kernels.getContext());
     addLoweringPasses(passes.nest<ModuleOp>(), machine);
     if (failed(passes.run(kernels)))
       return llvm::createStringError("internal error: a kernel could not be lowered");
 
-    llvm::Expected<Compiled> compiled = compileModules(modules, backend, form, kernelDone);
+    llvm::Expected<Compiled> compiled =
+        compileModules(modules, backendFor(machine), form, kernelDone);
     if (!compiled)
       return compiled.takeError();
     if (form != CodeForm::Loadable)
       return Code{llvm::join(compiled->outputs, "\n")};
     Code code{.features = machine.features};
+    for (const Extension &extension : machine.extensions)
+      code.features.push_back(extension.feature.str());
     if (llvm::Error error = linkSharedObject(compiled->outputs).moveInto(code.bytes))
       return error;
     return code;
@@ -59,51 +69,56 @@ public:
 private:
   /// LLVM may find a use for an extension in any code, so only what is sure to gain is allowed one.
   Machine instructionsFor(ModuleOp kernels) const {
+    llvm::SmallSet<Narrow, 2> used;
+    kernels.walk([&](tile::DotOp dot) {
+      if (std::optional<Narrow> operands = operandsOf(dot))
+        used.insert(*operands);
+    });
     Machine machine = instructions;
-    auto multipliesBytes = [](tile::DotOp dot) {
-      return getElementTypeOrSelf(dot.getRhs()) != getElementTypeOrSelf(dot.getResult())
-                 ? WalkResult::interrupt()
-                 : WalkResult::advance();
-    };
-    if (machine.vectorBytes < tilings.vectorBytes ||
-        !kernels.walk(multipliesBytes).wasInterrupted())
-      machine.vnni = {};
-    if (!machine.vnni.empty())
-      machine.features.push_back(machine.vnni.str());
+    llvm::erase_if(machine.extensions, [&](const Extension &extension) {
+      return machine.vectorBytes < tilings.vectorBytes || !used.contains(extension.operands);
+    });
     return machine;
   }
 
   void addLoweringPasses(OpPassManager &passes, const Machine &machine) const {
-    passes.addNestedPass<func::FuncOp>(createUnrollTiles({.lanes = tilings.vectorBytes / 4,
-                                                          .registerLanes = machine.vectorBytes / 4,
-                                                          .hasVNNI = !machine.vnni.empty()}));
+    passes.addNestedPass<func::FuncOp>(
+        createUnrollTiles({.lanes = tilings.vectorBytes / 4, .instructions = machine.name()}));
     passes.addPass(createCSEPass());
-    passes.addPass(createExpandMath(
-        {.expandRounding = !machine.has("sse4.1"), .expandF16 = !machine.has("f16c")}));
+    passes.addPass(createExpandMath({.expandRounding = !machine.isArm() && !machine.has("sse4.1"),
+                                     .expandF16 = !machine.isArm() && !machine.has("f16c")}));
     passes.addPass(createLowerAccesses());
     passes.addPass(createCSEPass());
     passes.addPass(createConvertToLLVM());
   }
 
-  const Machine &tilings, &instructions;
+  std::string targetName;
+  Machine tilings, instructions;
 };
 
 llvm::Expected<std::unique_ptr<Target>> create(StringRef name, const TargetOptions &options) {
-  const Machine *tilings = findMachine(name);
+  std::optional<Machine> tilings = findMachine(name);
   if (!tilings)
     return nullptr;
-  const Machine *instructions =
+  std::optional<Machine> instructions =
       options.instructions.empty() ? tilings : findMachine(options.instructions);
   if (!instructions)
     return llvm::createStringError("--instructions needs a CPU target, not \"" +
                                    options.instructions + "\"");
-  return std::make_unique<CPUTarget>(*tilings, *instructions);
+  // Passes find the target again by its name. The host's leaves out what changes no schedule.
+  Machine named = *tilings;
+  if (name == "cpu")
+    llvm::erase_if(named.extensions,
+                   [](const Extension &extension) { return extension.operands == Narrow::Bytes; });
+  return std::make_unique<CPUTarget>(named.name(), *tilings, *instructions);
 }
 
 } // namespace
 
 void registerTarget() {
-  registerTargetFamily({"cpu, x86-64, x86-64-v2, x86-64-v3[+vnni], x86-64-v4[+vnni]", create});
+  registerTargetFamily({"cpu, x86-64, x86-64-v2, x86-64-v3[+vnni], x86-64-v4[+vnni][+bf16], "
+                        "aarch64[+dotprod][+bf16]",
+                        create});
   registerCPUPasses();
 }
 

@@ -3,7 +3,6 @@
 #include "targets/cpu/Machine.h"
 
 #include "dialects/graph/Graph.h"
-#include "targets/cpu/ByteProducts.h"
 
 using namespace llvm;
 
@@ -121,13 +120,12 @@ private:
 
   /// The tile of accumulators that takes the fewest cycles over `height` × `width` results.
   Schedule registerTile(int64_t height, int64_t width) const {
-    // Beside the accumulators and the right side's vectors: a broadcast, and without FMA a product.
-    int64_t spare = machine.has("fma") && !work.multipliesBytes() ? 1 : 2;
     Schedule best;
     double fewest = HUGE_VAL;
-    for (int64_t count = 1;
-         count <= divideUp(width, lanes) && 2 * count + spare <= machine.vectorRegisters; ++count) {
-      int64_t most = std::min((machine.vectorRegisters - spare - count) / count, maxTileRows);
+    for (int64_t count = 1; count <= divideUp(width, lanes); ++count) {
+      int64_t most = std::min(machine.rowsThatFit(count, work), maxTileRows);
+      if (most == 0)
+        break;
       int64_t tiles = divideUp(height, most);
       double mean = double(height) / double(tiles), loads = (mean + double(count)) / loadsPerCycle;
       double step = std::max({mean * double(count) / multipliesPerCycle, loads, multiplyLatency});
@@ -145,10 +143,11 @@ private:
 
   Schedule product() const {
     Schedule s = registerTile(rows, columns);
-    s.multipliesStored = work.multipliesBytes();
+    s.depthGroup = machine.depthGroup(work);
+    s.multipliesStored = s.depthGroup > 1;
     if (s.multipliesStored)
-      s.depth = s.depthGroup = ByteProducts::group;
-    int64_t lineBytes = depth * (work.multipliesBytes() ? 1 : elementBytes);
+      s.depth = s.depthGroup * machine.leftLanes();
+    int64_t lineBytes = depth * elementBytes / s.depthGroup;
     // A block of weights and the prefetched next one share the cache with the rows that stream by.
     int64_t panels = divideUp(columns, s.columns);
     int64_t fitting = std::max<int64_t>(machine.cacheBytes / 4 / (s.columns * lineBytes), 1);

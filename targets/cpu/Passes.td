@@ -5,13 +5,14 @@ include "mlir/Pass/PassBase.td"
 def UnrollTiles : Pass<"cpu-unroll-tiles", "::mlir::func::FuncOp"> {
   let summary = "Splits tiles into vectors of register width";
   let description = [{
-    A dot becomes multiply-adds of a broadcast scalar with a vector, or of four broadcast bytes with
-    a vector of such groups. A load that is contiguous down the rows becomes vector loads and shuffles.
+    A dot becomes multiply-adds of a broadcast scalar with a vector, or of a broadcast group of bytes
+    or bfloats with a vector of such groups. On AArch64 a row's scalars or groups are loaded four at a
+    time, and picked by lane. A load that is contiguous down the rows becomes vector loads and shuffles.
   }];
   let options = [
     Option<"lanes", "lanes", "int64_t", "8", "Elements in a vector">,
-    Option<"registerLanes", "register-lanes", "int64_t", "8", "Those that an instruction can take">,
-    Option<"hasVNNI", "vnni", "bool", "false", "Multiply bytes with vpdpbusd">
+    Option<"instructions", "instructions", "std::string", "\"x86-64-v3\"",
+           "The target whose instructions may be used">
   ];
   let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
 }

@@ -1,11 +1,13 @@
 // Distribution for a CPU, whose one thread holds a whole tile in registers.
 
 #include "compiler/tiling/Distributor.h"
-#include "targets/cpu/ByteProducts.h"
+#include "targets/cpu/NarrowProducts.h"
 #include "targets/cpu/Passes.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+#include <numeric>
 
 using namespace mlir;
 
@@ -22,46 +24,61 @@ using tile::Values;
 
 class Unroller : public Distributor {
 public:
-  Unroller(func::FuncOp kernel, int64_t lanes, int64_t registerLanes, bool hasVNNI)
-      : Distributor(kernel, lanes), bytes(b, registerLanes, hasVNNI) {}
+  Unroller(func::FuncOp kernel, int64_t lanes, const Machine &machine)
+      : Distributor(kernel, lanes), machine(machine) {}
 
 private:
-  /// Outer products, in the order that needs the fewest registers.
+  /// Outer products, one for each element or group of elements along the depth.
   void lowerDot(tile::DotOp op) override {
     SmallVector<Cell> cells = cellsOf(op);
     Values sums;
     for (Cell cell : cells)
       sums.push_back(wholePiece(op.getAccumulator(), cell));
-    int64_t depth = op.getRhs().getType().getDimSize(rowAxis);
-    if (op.getRhs().getType().getElementType() != op.getType().getElementType())
-      for (int64_t k = 0; k < depth; k += ByteProducts::group)
-        addByteProducts(op, k, cells, sums);
-    else
-      for (int64_t k = 0; k < depth; ++k)
-        addProducts(op, k, cells, sums);
+
+    std::optional<NarrowProducts> narrow;
+    if (std::optional<Type> format = op.getLhsFormat())
+      narrow.emplace(b, machine, *format);
+    VectorType rhs = op.getRhs().getType();
+    int64_t group = narrow ? 32 / rhs.getElementTypeBitWidth() : 1,
+            steps = rhs.getDimSize(rowAxis) / group,
+            run = narrow && !narrow->isNative() ? 1 : std::gcd(steps, machine.leftLanes());
+    for (int64_t step : llvm::seq(steps))
+      for (int64_t pass : llvm::seq(narrow ? narrow->passes() : 1))
+        for (size_t i : visitingOrder(op, /*holdsLeft=*/run > 1)) {
+          Value right = rightOperand(op, cells[i], step, group);
+          Value left = b.broadcast(leftOperand(op, cells[i], step, group, run), cells[i].sizes());
+          sums[i] = narrow ? narrow->accumulate(pass, left, right, sums[i])
+                           : b.multiplyAdd(left, right, sums[i]);
+        }
     for (auto [cell, sum] : llvm::zip(cells, sums))
       define(op, cell, sum);
   }
 
-  void addProducts(tile::DotOp op, int64_t k, ArrayRef<Cell> cells, Values &sums) {
-    for (auto [cell, sum] : llvm::zip(cells, sums)) {
-      Value right = wholePiece(op.getRhs(), {k, cell.column});
-      sum = b.multiplyAdd(b.broadcast(piece(op.getLhs(), {cell.row, k}), cell.sizes()), right, sum);
-    }
+  /// One side of an outer product stays in registers, and the other passes through a single one.
+  SmallVector<size_t> visitingOrder(tile::DotOp op, bool holdsLeft) const {
+    size_t count = cellsOf(op).size(), rows = op.getType().getDimSize(rowAxis);
+    return llvm::map_to_vector(llvm::seq(count), [&](size_t i) {
+      return holdsLeft ? i % rows * (count / rows) + i / rows : i;
+    });
   }
 
-  /// A piece of the right side runs down a group and then across, as its panel is stored.
-  void addByteProducts(tile::DotOp op, int64_t k, ArrayRef<Cell> cells, Values &sums) {
-    constexpr int64_t group = ByteProducts::group;
+  /// An element, or a group as one word. Those of `run` steps are loaded together.
+  Value leftOperand(tile::DotOp op, Cell cell, int64_t step, int64_t group, int64_t run) {
+    int64_t lane = step % run;
+    Value loaded = wholePiece(
+        op.getLhs(), {cell.row, (step - lane) * group + Expr::lane(columnAxis, run * group)});
+    if (run == 1)
+      return group == 1 ? loaded : LLVM::BitcastOp::create(b, b.getI32Type(), loaded);
+    return vector::ExtractOp::create(
+        b, group == 1 ? loaded : reinterpret(b, loaded, b.getI32Type()), lane);
+  }
+
+  /// It runs down a group and then across, as its panel is stored.
+  Value rightOperand(tile::DotOp op, Cell cell, int64_t step, int64_t group) {
     Expr lane = Expr::lane(columnAxis, widthOf(op)),
-         byte = Expr::lane(columnAxis, group * widthOf(op));
-    for (int64_t pass : llvm::seq(bytes.passes()))
-      for (auto [cell, sum] : llvm::zip(cells, sums)) {
-        Value right = wholePiece(
-            op.getRhs(), {k + mod(byte, group), cell.column - lane + floorDiv(byte, group)});
-        Value left = wholePiece(op.getLhs(), {cell.row, k + Expr::lane(columnAxis, group)});
-        sum = bytes.accumulate(pass, left, right, sum);
-      }
+         element = Expr::lane(columnAxis, group * widthOf(op));
+    return wholePiece(op.getRhs(), {step * group + mod(element, group),
+                                    cell.column - lane + floorDiv(element, group)});
   }
 
   /// Loads squares of a transposed tile down their columns, and turns them in registers.
@@ -100,12 +117,19 @@ private:
     }
   }
 
-  ByteProducts bytes;
+  const Machine &machine;
 };
 
 struct UnrollTiles : impl::UnrollTilesBase<UnrollTiles> {
   using Base::Base;
-  void runOnOperation() override { Unroller(getOperation(), lanes, registerLanes, hasVNNI).run(); }
+  void runOnOperation() override {
+    std::optional<Machine> machine = findMachine(instructions);
+    if (!machine) {
+      getOperation().emitError("there is no CPU target called ") << instructions;
+      return signalPassFailure();
+    }
+    Unroller(getOperation(), lanes, *machine).run();
+  }
 };
 
 } // namespace

@@ -13,8 +13,12 @@ namespace {
 
 /// Marks a kernel that is tiled for the host, and says why.
 constexpr llvm::StringLiteral hostAttribute = "npu.host";
-/// Runs on any machine that the simulator does.
+/// Runs on any machine of the compiler's own architecture.
+#if defined(__aarch64__)
+constexpr llvm::StringLiteral hostTarget = "aarch64";
+#else
 constexpr llvm::StringLiteral hostTarget = "x86-64";
+#endif
 
 class NPUTarget : public Target {
 public:

@@ -77,7 +77,8 @@ def test_an_opencl_device_takes_the_variant_made_for_it(model, artifact, row, ta
     corbel("compile", model, "-o", artifact, "--target", targets)
     ran = json.loads(corbel("bench", artifact, "--input", row, "--json"))
     listing = corbel("devices").splitlines()
-    assert ran["target"] == next(x.split()[2] for x in listing if x.startswith(ran["device"]))
+    level = next(x.split()[2] for x in listing if x.startswith(ran["device"]))
+    assert ran["target"].removesuffix("+bf16") == level
 
 
 def test_bench(artifact, row):

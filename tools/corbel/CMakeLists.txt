@@ -1,7 +1,8 @@
 include(GNUInstallDirs)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(ZLIB REQUIRED)
+# The header alone: the library is opened at run time.
+find_path(ZLIB_HEADERS zlib.h REQUIRED)
 
 add_library(CorbelTensorFiles STATIC
   tensors/Files.cpp
@@ -10,7 +11,8 @@ add_library(CorbelTensorFiles STATIC
   tensors/Tensor.cpp
   tensors/TensorProto.cpp
   tensors/ValueProto.cpp)
-target_link_libraries(CorbelTensorFiles PUBLIC CorbelStatic ZLIB::ZLIB)
+target_include_directories(CorbelTensorFiles SYSTEM PRIVATE ${ZLIB_HEADERS})
+target_link_libraries(CorbelTensorFiles PUBLIC CorbelStatic)
 
 add_library(CorbelPeaks STATIC Peaks.cpp)
 # The peaks must not depend on the build type.

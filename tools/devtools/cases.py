@@ -109,7 +109,11 @@ def check_outputs(
 
 
 def check_case(
-    case: Path, flags: Sequence[str], timeout: float, emulated: Sequence[str] = ()
+    case: Path,
+    flags: Sequence[str],
+    timeout: float,
+    emulated: Sequence[str] = (),
+    launcher: Sequence[str] = (),
 ) -> str | None:
     """Says why the case fails, or returns None if it passes.
 
@@ -127,7 +131,9 @@ def check_case(
             if refusal is not None:
                 return "it compiled, and should have been refused"
             tolerance = tolerance_for(case, flags)
-            return check_outputs(case, artifact, tolerance, timeout, emulator.launcher())
+            return check_outputs(
+                case, artifact, tolerance, timeout, launcher or emulator.launcher()
+            )
         except CorbelError as error:
             # The folder's name would often satisfy the pattern by itself.
             def without_paths(text: str) -> str:

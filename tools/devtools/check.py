@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
+from devtools import qemu
 from devtools.cases import MODEL, check_case
 from devtools.compare import PRECISION_ERRORS
 from devtools.emulator import chips_to_emulate
@@ -48,11 +49,15 @@ def run_cases(
     cases: Sequence[Case], flags: Sequence[str], timeout: float = TIMEOUT_SECONDS
 ) -> Iterator[tuple[str, str | None]]:
     """Each case's name in turn, with why it fails if it does."""
-    emulated = chips_to_emulate(flags[flags.index("--target") + 1]) if "--target" in flags else []
+    targets = flags[flags.index("--target") + 1] if "--target" in flags else "cpu"
+    emulated, launcher = chips_to_emulate(targets), []
+    if all(map(qemu.is_foreign, targets.split(","))):
+        print("note: this is not an AArch64 machine, so the runtime runs under qemu")
+        launcher = qemu.launcher(targets.replace(",", "+"))
 
     def attempt(case: Case) -> tuple[str, str | None]:
         try:
-            return case.name, check_case(case.path, flags, timeout, emulated)
+            return case.name, check_case(case.path, flags, timeout, emulated, launcher)
         except Exception as error:  # One unreadable case must not hide the results of the rest.
             return case.name, f"{type(error).__name__}: {error}"
 

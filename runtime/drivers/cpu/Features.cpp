@@ -1,16 +1,29 @@
-// What this x86-64 processor can do, read from CPUID.
+// What this processor can do: on x86-64 from CPUID, and on AArch64 from the kernel.
 
 #include "runtime/drivers/cpu/Features.h"
 
 #include <algorithm>
 #include <array>
 #include <bitset>
-#include <cpuid.h>
 #include <cstdint>
 #include <map>
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
+#else
+#error "Corbel runs on x86-64 and AArch64"
+#endif
+
 namespace corbel::runtime {
 namespace {
+
+constexpr unsigned beyondLevels = 5;
+
+#if defined(__x86_64__)
+
+constexpr std::array levels = {"x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"};
 
 enum Register : uint8_t { EAX, EBX, ECX, EDX };
 
@@ -27,7 +40,6 @@ struct Feature {
 };
 
 constexpr unsigned extended = 0x80000001;
-constexpr unsigned beyondLevels = 5;
 
 constexpr auto features = std::to_array<Feature>({
     {"64bit", 1, extended, 0, EDX, bit_LM, Legacy},
@@ -100,6 +112,40 @@ std::bitset<features.size()> detectFeatures() {
   return present;
 }
 
+std::string brandName() {
+  std::array brand = {cpuid(0x80000002), cpuid(0x80000003), cpuid(0x80000004), Registers{}};
+  return reinterpret_cast<const char *>(brand.data());
+}
+
+#else
+
+constexpr std::array levels = {"aarch64"};
+
+struct Feature {
+  std::string_view name;
+  unsigned level;
+  /// An entry of the auxiliary vector, and a bit of it.
+  unsigned long entry, mask;
+};
+
+constexpr auto features = std::to_array<Feature>({
+    {"neon", 1, AT_HWCAP, HWCAP_ASIMD},
+    {"dotprod", beyondLevels, AT_HWCAP, HWCAP_ASIMDDP},
+    {"bf16", beyondLevels, AT_HWCAP2, HWCAP2_BF16},
+});
+
+std::bitset<features.size()> detectFeatures() {
+  std::bitset<features.size()> present;
+  for (size_t index = 0; index < features.size(); ++index)
+    present[index] = (getauxval(features[index].entry) & features[index].mask) != 0;
+  return present;
+}
+
+/// An Arm core has a part number, but no name.
+std::string brandName() { return {}; }
+
+#endif
+
 size_t indexOf(std::string_view name) {
   return std::ranges::find(features, name, &Feature::name) - features.begin();
 }
@@ -118,20 +164,18 @@ unsigned featureLevel(std::string_view name) {
 }
 
 const char *bestTarget() {
-  constexpr std::array targets = {"cpu", "cpu", "x86-64-v2", "x86-64-v3", "x86-64-v4"};
-  unsigned firstMissing = beyondLevels;
+  unsigned best = levels.size();
   for (const Feature &feature : features)
-    if (!hasFeature(feature.name))
-      firstMissing = std::min(firstMissing, feature.level);
-  return targets[firstMissing - 1];
+    if (feature.level > 1 && !hasFeature(feature.name))
+      best = std::min(best, feature.level - 1);
+  return levels[best - 1];
 }
 
 std::string processorName() {
-  std::array brand = {cpuid(0x80000002), cpuid(0x80000003), cpuid(0x80000004), Registers{}};
-  std::string name = reinterpret_cast<const char *>(brand.data());
+  std::string name = brandName();
   name.erase(0, name.find_first_not_of(' '));
   name.erase(name.find_last_not_of(' ') + 1);
-  return name.empty() ? "x86-64" : name;
+  return name.empty() ? levels.front() : name;
 }
 
 } // namespace corbel::runtime

@@ -11,7 +11,8 @@ namespace corbel::runtime {
 /// this runtime does not know counts as missing.
 bool hasFeature(std::string_view name);
 
-/// The x86-64 level, 1 to 4, that first has the feature; 5 for an extension beyond them all.
+/// The level, 1 to 4, that first has the feature; 5 for an extension beyond them all. AArch64 has
+/// one level.
 unsigned featureLevel(std::string_view name);
 
 /// The best portable --target that this processor runs.

@@ -25,8 +25,13 @@ public:
       : plan(*variant.plans.front()), module(checked(moduleOf(file, variant), variant)),
         machine(decodeMachine(module.machine)), placer(machine, module, variant),
         hostKernels(module.kernels.size()) {
-    if (!module.hostCode.empty())
-      hostCode.emplace(std::as_bytes(std::span(module.hostCode)));
+    if (auto image = std::as_bytes(std::span(module.hostCode)); !image.empty()) {
+      if (!platform::SharedObject::isNative(image))
+        throw Error(CORBEL_ERROR_DEVICE,
+                    "the kernels that the NPU leaves to its host are for "
+                    "another processor architecture; compile the model on this machine");
+      hostCode.emplace(image);
+    }
     for (size_t index = 0; index < module.kernels.size(); ++index) {
       if (!module.kernels[index].runsOnHost)
         continue;

@@ -1,5 +1,6 @@
 // NumPy's .npz format: a ZIP archive of .npy files, stored or deflated, with or without ZIP64.
 
+#include "runtime/platform/VendorLibrary.h"
 #include "tools/corbel/tensors/Formats.h"
 
 #include <algorithm>
@@ -16,6 +17,28 @@ constexpr std::string_view centralHeaderSignature = "PK\1\2";
 constexpr std::string_view endSignature = "PK\5\6";
 constexpr std::string_view zip64EndSignature = "PK\6\6";
 constexpr std::string_view zip64LocatorSignature = "PK\6\7";
+
+/// Opened at run time, so that cross-compiling the command needs no library but the language's.
+struct Zlib {
+  Zlib() {
+    static constexpr std::array names = {"libz.so.1"};
+    platform::VendorLibrary library({"zlib", "CORBEL_ZLIB_LIBRARY", names, "install zlib1g"});
+    library.require(start, "inflateInit2_");
+    library.require(proceed, "inflate");
+    library.require(end, "inflateEnd");
+    library.require(checksum, "crc32_z");
+  }
+
+  decltype(&inflateInit2_) start = nullptr;
+  decltype(&inflate) proceed = nullptr;
+  decltype(&inflateEnd) end = nullptr;
+  decltype(&crc32_z) checksum = nullptr;
+};
+
+const Zlib &zlib() {
+  static const Zlib opened;
+  return opened;
+}
 
 struct Member {
   std::string_view name;
@@ -88,7 +111,7 @@ platform::Mapping decompress(std::string_view input, uint64_t size) {
   platform::Mapping output = platform::Mapping::allocate(size);
 
   z_stream stream{};
-  if (inflateInit2(&stream, -MAX_WBITS) != Z_OK)
+  if (zlib().start(&stream, -MAX_WBITS, ZLIB_VERSION, sizeof(stream)) != Z_OK)
     throw std::bad_alloc();
   stream.next_in = reinterpret_cast<const Bytef *>(input.data());
   stream.next_out = reinterpret_cast<Bytef *>(output.bytes().data());
@@ -96,9 +119,9 @@ platform::Mapping decompress(std::string_view input, uint64_t size) {
   while (status == Z_OK) { // zlib takes 4 GiB at a time.
     stream.avail_in = std::min<uint64_t>(input.size() - stream.total_in, UINT32_MAX);
     stream.avail_out = std::min<uint64_t>(size - stream.total_out, UINT32_MAX);
-    status = inflate(&stream, Z_NO_FLUSH);
+    status = zlib().proceed(&stream, Z_NO_FLUSH);
   }
-  inflateEnd(&stream);
+  zlib().end(&stream);
   require(status == Z_STREAM_END && stream.total_out == size);
   return output;
 }
@@ -121,7 +144,8 @@ Tensor readMember(std::string_view archive, const Member &member) {
     decompressed = decompress(content, member.size);
     content = {reinterpret_cast<const char *>(decompressed.bytes().data()), member.size};
   }
-  if (crc32_z(0, reinterpret_cast<const Bytef *>(content.data()), content.size()) != member.crc)
+  if (zlib().checksum(0, reinterpret_cast<const Bytef *>(content.data()), content.size()) !=
+      member.crc)
     throw badFile("it is damaged: it fails its checksum");
   return parseNpy(content);
 }
