@@ -1,1 +1,1 @@
-"""Compares Corbel with ONNX Runtime, CLBlast and tinygrad on real models: `tools/dev bench`."""
+"""Compares Corbel with other engines on real models: `tools/dev bench`."""

@@ -50,6 +50,7 @@ def count_flops(path: Path, inputs: Mapping[str, Tensor]) -> int:
     )
 
 
-def measure_peak(threads: int) -> float:
-    """FLOP/s of that many threads that do nothing but multiply-adds, at this moment."""
-    return float(subprocess.check_output([BUILD / "bin" / "corbel-fma-peak", str(threads)]))
+def measure_peak(threads: int, target: str) -> float:
+    """FLOP/s of threads that do nothing but the target's multiply-adds, at this moment."""
+    limit = ["avx2"] if target.startswith("x86-64-v3") else []
+    return float(subprocess.check_output([BUILD / "bin/corbel-fma-peak", str(threads), *limit]))

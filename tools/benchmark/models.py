@@ -5,14 +5,14 @@ import json
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import onnx.parser
 from huggingface_hub import hf_hub_download
 
-from benchmark import inputs
+from benchmark import inputs, int8
 from benchmark.inputs import MATRIX_SIDE, Inputs
 from benchmark.seams import Seam
 from devtools.project import BUILD, ROOT
@@ -31,22 +31,29 @@ def download(repository: str, name: str) -> Path:
         sys.exit(f"error: cannot download {name} of {repository} from huggingface.co: {error}")
 
 
-def exported(name: str) -> Path:
-    """A model that export.py makes, kept in build/models."""
-    path = BUILD / "models" / f"{name}.onnx"
+def kept(name: str, write: Callable[[Path], None]) -> Path:
+    """A file in build/models, which is written if it is not there yet."""
+    path = BUILD / "models" / name
     if not path.exists():
+        path.parent.mkdir(exist_ok=True)
+        unfinished = path.with_suffix(f".partial{path.suffix}")
+        write(unfinished)
+        unfinished.rename(path)
+    return path
+
+
+def exported(name: str) -> Path:
+    """A model that export.py makes."""
+
+    def export(path: Path) -> None:
         environment = BUILD / "export-environment"
         install = ROOT / "tools" / "devtools" / "environment.sh"
         subprocess.check_call([install, environment, HERE / "requirements.txt"])
         print(f"Exporting {name} from PyTorch", file=sys.stderr)
-        path.parent.mkdir(exist_ok=True)
-        unfinished = path.with_suffix(".partial.onnx")
         python = environment / "bin" / "python"
-        subprocess.check_call(
-            [python, "-P", HERE / "export.py", name, unfinished], stdout=sys.stderr
-        )
-        unfinished.rename(path)
-    return path
+        subprocess.check_call([python, "-P", HERE / "export.py", name, path], stdout=sys.stderr)
+
+    return kept(f"{name}.onnx", export)
 
 
 def matmul() -> Path:
@@ -79,6 +86,8 @@ class Model:
     # Its arguments for each step of a sweep.
     sweep: Sequence[tuple[int, ...]] = ()
     seam: Seam | None = None
+    # The model of which this is a quantised copy.
+    original: "Model | None" = None
 
     def swept_inputs(self) -> Iterator[Inputs]:
         return itertools.starmap(self.inputs, self.sweep)
@@ -88,6 +97,12 @@ def from_pytorch(
     name: str, make_inputs: Callable[..., Inputs], sweep: Sequence[tuple[int, ...]]
 ) -> dict[str, Model]:
     return {name: Model(partial(exported, name), make_inputs, sweep)}
+
+
+def in_int8(name: str, quantize: Callable[[Path, Path], None]) -> dict[str, Model]:
+    original = MODELS[name]
+    file = partial(kept, f"{name}_int8.onnx", lambda path: quantize(original.file(), path))
+    return {f"{name}_int8": replace(original, file=file, original=original)}
 
 
 BATCHES = (2,), (3,), (8,)
@@ -107,7 +122,15 @@ MODELS = {
     **from_pytorch("resnet50", inputs.images, BATCHES),
     **from_pytorch("mobilenet_v1", inputs.images, BATCHES),
     **from_pytorch("mobilenet_v2", inputs.images, BATCHES),
+    **from_pytorch("mobilenet_v3", inputs.images, BATCHES),
+    **from_pytorch("efficientnet_b0", inputs.images, BATCHES),
+    **from_pytorch("convnext_t", inputs.images, BATCHES),
+    **from_pytorch("densenet121", inputs.images, BATCHES),
+    **from_pytorch("inception_v3", inputs.images, BATCHES),
+    **from_pytorch("regnet_y", inputs.images, BATCHES),
+    **from_pytorch("swin_t", inputs.images, BATCHES),
     **from_pytorch("vit_base", inputs.images, BATCHES),
+    **from_pytorch("resnet18", inputs.images, [(2, 97, 131), (1, 333, 250)]),
     **from_pytorch("detr", inputs.photographs, [(2, 97, 131), (1, 333, 250)]),
     "minilm": Model(partial(download, MINILM, "onnx/model.onnx"), inputs.sentence_pairs, TEXTS),
     **from_pytorch("bert_base", inputs.sentence_pairs, TEXTS),
@@ -124,3 +147,4 @@ MODELS = {
         seam=KOKORO_PHASES,
     ),
 }
+MODELS |= in_int8("resnet50", int8.quantize_images) | in_int8("bert_base", int8.quantize_text)

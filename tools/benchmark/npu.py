@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmark.flops import count_flops
+from benchmark.accuracy import check_model
 from benchmark.inputs import Inputs
-from benchmark.measure import Result, check_model, measure_compile
+from benchmark.measure import Result, measure_compile
 from benchmark.models import MODELS
 from benchmark.peer import PeerSession
 from benchmark.table import table
@@ -58,16 +58,16 @@ def simulate(file: Path, artifact: Path, precision: str, inputs: Inputs) -> Simu
     )
 
 
-def measure_on_npu(name: str, target: str, sweep: bool) -> Result[Simulation]:
+def measure_on_npu(name: str, target: str, sweep: bool, compiles: int) -> Result[Simulation]:
     model = MODELS[name]
     file, inputs = model.file(), model.inputs()
     with tempfile.TemporaryDirectory() as scratch:
         exact, narrow = Path(scratch) / "fp32.corbel", Path(scratch) / "fp16.corbel"
-        compiled = measure_compile(file, exact, target)
+        compiled = measure_compile(file, exact, target, compiles)
         accuracy = check_model(model, CorbelSession(exact, CORES), target, sweep)
         corbel("compile", file, "-o", narrow, "--target", target, "--precision", "fp16")
         runs = [simulate(file, artifact, artifact.stem, inputs) for artifact in (exact, narrow)]
-    return Result(name, file.stat().st_size, count_flops(file, inputs), compiled, accuracy, runs)
+    return Result(name, file.stat().st_size, compiled, accuracy, runs)
 
 
 def simulation_table(results: list[Result[Simulation]]) -> str:

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmark.accuracy import Reference, check_model
 from benchmark.flops import count_flops
-from benchmark.measure import Result, check_model, measure_accuracy, measure_compile
+from benchmark.measure import Result, measure_compile
 from benchmark.models import MODELS
 from benchmark.opencl_peers import CLBlastSession, TinygradSession, peer_device
 from benchmark.timing import alternate
@@ -27,6 +28,7 @@ PEERS: dict[str, Callable[[Path, int], CLBlastSession | TinygradSession]] = {
 class DeviceSpeed:
     device: str
     launches: int
+    flops: int
     corbel_ms: float
     peer: str | None = None
     peer_ms: float | None = None
@@ -53,22 +55,23 @@ def count_launches(artifact: Path) -> int:
 
 
 def measure_on_opencl(
-    name: str, target: str, rounds: int, sweep: bool, beam: int
+    name: str, target: str, rounds: int, sweep: bool, beam: int, compiles: int
 ) -> Result[DeviceSpeed]:
     device, model = share_device(), MODELS[name]
     file, inputs = model.file(), model.inputs()
     with tempfile.TemporaryDirectory() as scratch:
         artifact = Path(scratch) / f"{name}.corbel"
-        compiled = measure_compile(file, artifact, target)
+        compiled = measure_compile(file, artifact, target, compiles)
         launches, ours = count_launches(artifact), CorbelSession(artifact, CORES)
     accuracy = check_model(model, ours, target, sweep)
+    flops = count_flops((model.original or model).file(), inputs)
 
     if name in PEERS:
         peer = PEERS[name](file, beam)
-        wrong = measure_accuracy(file, peer, [inputs]).mismatches
+        wrong = Reference(file).check(peer, [inputs]).mismatches
         accuracy.mismatches += [f"{peer.name}, {text}" for text in wrong]
         own, other = alternate([ours.run, peer.run], rounds)
-        speed = DeviceSpeed(device, launches, own * 1e3, peer.name, other * 1e3, other / own)
+        speed = DeviceSpeed(device, launches, flops, own * 1e3, peer.name, other * 1e3, other / own)
     else:
-        speed = DeviceSpeed(device, launches, alternate([ours.run], rounds)[0] * 1e3)
-    return Result(name, file.stat().st_size, count_flops(file, inputs), compiled, accuracy, [speed])
+        speed = DeviceSpeed(device, launches, flops, alternate([ours.run], rounds)[0] * 1e3)
+    return Result(name, file.stat().st_size, compiled, accuracy, [speed])

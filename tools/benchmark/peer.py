@@ -13,11 +13,14 @@ PEER = f"ONNX Runtime {onnxruntime.__version__}"
 class PeerSession:
     """Every graph optimisation, spinning threads, and inputs and outputs bound once."""
 
-    def __init__(self, model: Path, threads: int) -> None:
+    def __init__(self, model: Path, threads: int, exact_bytes: bool = False) -> None:
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
         options.intra_op_num_threads = threads
         options.add_session_config_entry("session.intra_op.allow_spinning", "1")
+        if exact_bytes:
+            # Without VNNI its faster products of bytes saturate.
+            options.add_session_config_entry("session.x64quantprecision", "1")
         self.session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         self.binding = self.session.io_binding()
         self.inputs: dict[str, Tensor] = {}

@@ -47,8 +47,12 @@ def alternate(
     for _ in range(rounds):
         for run, samples in order:
             wait_until_idle()
-            repeat(run, WARM_UP_SECONDS, at_least=1)
-            samples.extend(repeat(run, ROUND_SECONDS, MINIMUM_RUNS))
+            # A run that outlasts a round has no use for warm caches, and is a sample by itself.
+            if samples and min(samples) > ROUND_SECONDS:
+                samples.extend(repeat(run, 0, at_least=1))
+                continue
+            slow = min(repeat(run, WARM_UP_SECONDS, at_least=1)) > ROUND_SECONDS
+            samples.extend(repeat(run, ROUND_SECONDS, 1 if slow else MINIMUM_RUNS))
         order.reverse()
         wait_until_idle()
         between_rounds()
