@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
-project(Corbel VERSION 0.1.0 LANGUAGES C CXX)
+project(Corbel VERSION 0.1.0 LANGUAGES C CXX
+  DESCRIPTION "An ahead-of-time compiler and runtime for ONNX models")
+include(GNUInstallDirs)
 
 option(CORBEL_BUILD_COMPILER "Build the compiler, which needs LLVM and MLIR 22" ON)
 option(CORBEL_BUILD_TESTS "Build the tests" ON)
@@ -30,4 +32,7 @@ endif()
 add_subdirectory(tools)
 if(CORBEL_BUILD_TESTS)
   add_subdirectory(test)
+endif()
+if(NOT SKBUILD)
+  include(tools/cmake/Install.cmake)
 endif()

@@ -62,6 +62,8 @@ corbel_library(CorbelCompiler
   tiling/TileSorts.cpp
   tiling/TileSweeps.cpp
   tiling/TileTransform.cpp
+  tuning/Tuning.cpp
+  tuning/TuningFile.cpp
   LINK CorbelArtifactWriter CorbelConstants CorbelDialects CorbelMath CorbelSimplify)
 set_source_files_properties(package/Packager.cpp PROPERTIES
   COMPILE_DEFINITIONS CORBEL_VERSION="${PROJECT_VERSION}")

@@ -16,6 +16,7 @@ namespace corbel {
 
 enum class CodeForm : uint8_t {
   Loadable, ///< What the target's driver loads.
+  Relocatable, ///< One object, for a linker. Only for a CPU.
   LLVM,     ///< LLVM IR, as text.
   Assembly,
 };

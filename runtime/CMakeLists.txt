@@ -1,4 +1,3 @@
-include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 find_program(FLATC flatc REQUIRED)
 # The headers alone: the library is opened at run time.
@@ -72,10 +71,12 @@ add_library(CorbelStatic STATIC
   executor/Model.cpp
   executor/Outline.cpp
   executor/Outputs.cpp
+  executor/Ranges.cpp
   executor/Session.cpp
   executor/Shapes.cpp
   executor/Signature.cpp
   executor/Variables.cpp
+  executor/Workspace.cpp
   host/Function.cpp
   host/NGrams.cpp
   host/NonMaxSuppression.cpp
@@ -100,7 +101,8 @@ set_source_files_properties(
   artifact/ArtifactFile.cpp artifact/Validate.cpp drivers/opencl/Build.cpp drivers/opencl/Context.cpp
   drivers/opencl/OpenCLDriver.cpp executor/DeviceChoice.cpp executor/Model.cpp executor/Outline.cpp
   executor/Signature.cpp drivers/cuda/CUDADriver.cpp drivers/cuda/Versions.cpp drivers/gpu/GPU.cpp
-  drivers/hip/Diagnosis.cpp drivers/hip/HIPDriver.cpp platform/VendorLibrary.cpp
+  drivers/hip/Diagnosis.cpp drivers/hip/HIPDriver.cpp platform/VendorLibrary.cpp executor/Ranges.cpp
+  executor/Workspace.cpp
   PROPERTIES COMPILE_OPTIONS -Os)
 target_link_libraries(CorbelStatic PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
@@ -114,10 +116,12 @@ set_target_properties(CorbelShared PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
 set_target_properties(CorbelStatic CorbelShared PROPERTIES OUTPUT_NAME corbel)
-target_include_directories(CorbelShared INTERFACE ${PROJECT_BINARY_DIR}/include)
+set_target_properties(CorbelShared PROPERTIES EXPORT_NAME corbel)
+set_target_properties(CorbelStatic PROPERTIES EXPORT_NAME static)
+# A project in C does not link these by itself.
+target_link_libraries(CorbelStatic INTERFACE $<INSTALL_INTERFACE:stdc++> $<INSTALL_INTERFACE:m>)
+target_include_directories(CorbelShared INTERFACE $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
 
 foreach(header corbel.h corbel.hpp)
   configure_file(include/${header} ${PROJECT_BINARY_DIR}/include/${header} COPYONLY)
-  install(FILES include/${header} TYPE INCLUDE)
 endforeach()
-install(TARGETS CorbelStatic CorbelShared)

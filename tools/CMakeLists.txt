@@ -1,7 +1,7 @@
 if(CORBEL_BUILD_COMPILER)
   corbel_executable(corbel-compile corbel-compile/Main.cpp corbel-compile/Options.cpp
-    corbel-compile/Progress.cpp LINK CorbelImport CorbelTargets)
-  install(TARGETS corbel-compile)
+    corbel-compile/Progress.cpp corbel-compile/Tuner.cpp LINK CorbelImport CorbelTargets)
+  set_target_properties(corbel-compile PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   corbel_executable(corbel-import corbel-import/Main.cpp LINK CorbelImport)
   corbel_executable(corbel-opt corbel-opt/Main.cpp LINK CorbelTargets)
 endif()

@@ -15,6 +15,8 @@ namespace corbel {
 struct ImportOptions {
   /// Fixes symbolic dimensions, by their names in the file.
   std::map<std::string, int64_t> dimensions;
+  /// Keeps others from a least to a greatest size, which each run checks.
+  std::map<std::string, std::pair<int64_t, int64_t>> bounds;
   /// Fixes the whole shapes of inputs, by name.
   std::map<std::string, std::vector<int64_t>> shapes;
   /// Tensors at which to cut the graph, each a name or a list with commas. None keeps its outputs.

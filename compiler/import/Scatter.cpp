@@ -103,6 +103,8 @@ Tensor positionsWhere(Tensor mask) {
   }
   builder.require(INT32_MAX - length, "cannot select from more than {0} elements", INT32_MAX);
   Expr count = builder.read(mask.cast(builder.getI64Type()).sum(0), Expr::anySize, "count").front();
+  // This cannot fail, but it gives the count a bound, and so the memory that depends on it.
+  builder.require(length - count, "more elements are selected than there are");
   Tensor places = scan(mask.cast(builder.getI32Type()), Combiner::Sum, 0, {.exclusive = true});
   return scatterAlong(builder.iota(0, count), 0, places, positionsAlong(mask, 0),
                       {.mask = mask, .unique = true});

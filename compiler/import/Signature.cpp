@@ -54,14 +54,11 @@ bool hasValue(const Dimension &dimension) {
 class InputTypes {
 public:
   InputTypes(const Inputs &inputs, const ImportOptions &options)
-      : shapes(options.shapes), fixed(options.dimensions) {
+      : shapes(options.shapes), fixed(options.dimensions), bounds(options.bounds) {
     for (const onnx::ValueInfoProto *input : inputs)
       for (const Dimension &dimension : dimensionsOf(*input))
         if (hasLabel(dimension))
           labels.insert(dimension.dim_param());
-    for (const auto &[label, size] : fixed)
-      check(labels.contains(label), "no input has a dimension named {0}; the names are: {1}",
-            quote(label), labels.empty() ? "none" : runtime::join(labels, quote));
     for (const auto &[name, sizes] : shapes) {
       const auto *input = llvm::find_if(inputs, [&](auto *each) { return each->name() == name; });
       check(input != inputs.end(), "no input is named {0}; the inputs are: {1}", quote(name),
@@ -83,9 +80,27 @@ public:
       add(shapeOf(input, form), form.type);
       return types;
     }
-    add(freshSymbol(input.name() + "_elements"), form.type);
-    add({freshSymbol(input.name() + "_length"), Sequence::rowLength}, builder.getI64Type());
+    add(symbolNamed(freshLabel(input.name() + "_elements")), form.type);
+    add({symbolNamed(freshLabel(input.name() + "_length")), Sequence::rowLength}, builder.getI64Type());
     return types;
+  }
+
+  /// Comes after all the inputs, since it also knows the labels that are made up for them.
+  void requireBounds(Builder &builder) const {
+    for (const std::string &label : llvm::concat<const std::string>(llvm::make_first_range(fixed), llvm::make_first_range(bounds)))
+      check(labels.contains(label), "no input has a dimension named {0}; the names are: {1}",
+            quote(label), labels.empty() ? "none" : runtime::join(labels, quote));
+    for (const auto &[label, range] : bounds) {
+      auto [least, most] = range;
+      builder.subject = "dimension " + quote(label);
+      if (auto size = fixed.find(label); size != fixed.end())
+        check(size->second >= least && size->second <= most, "{0} cannot be both {1} and from {2} to {3}",
+              builder.subject, size->second, least, most);
+      else if (symbols.contains(label))
+        for (Expr slack : {Expr::symbol(label) - least, most - Expr::symbol(label)})
+          builder.require(slack, "the model was compiled for sizes from {0} to {1}", least, most);
+    }
+    builder.subject.clear();
   }
 
   /// The names of all their symbols.
@@ -114,27 +129,38 @@ private:
     check(form.pattern.sizes.has_value(), "its rank is unknown; give its shape with --shape");
     Shape shape;
     for (auto [axis, dimension] : llvm::enumerate(dimensionsOf(input))) {
-      if (hasValue(dimension))
+      if (hasValue(dimension)) {
         shape.push_back(dimension.dim_value());
+        continue;
+      }
       // An optional that is absent has sizes of 0, whatever the other inputs have.
-      else if (!hasLabel(dimension) || form.isOptional)
-        shape.push_back(freshSymbol(input.name() + "_dim" + std::to_string(axis)));
-      else if (auto size = fixed.find(dimension.dim_param()); size != fixed.end())
-        shape.push_back(size->second);
-      else
-        shape.push_back(Expr::symbol(dimension.dim_param()));
+      std::string label = hasLabel(dimension) && !form.isOptional
+                              ? dimension.dim_param()
+                              : freshLabel(input.name() + "_dim" + std::to_string(axis));
+      if (auto range = bounds.find(dimension.dim_param()); form.isOptional && range != bounds.end())
+        bounds.try_emplace(label, 0, range->second.second);
+      auto size = fixed.find(label);
+      shape.push_back(size != fixed.end() ? size->second : symbolNamed(label));
     }
     return shape;
   }
 
-  Expr freshSymbol(std::string name) {
+  std::string freshLabel(std::string name) {
     while (!labels.insert(name).second)
       name += '_';
-    return Expr::symbol(name);
+    return name;
+  }
+
+  Expr symbolNamed(const std::string &label) {
+    symbols.insert(label);
+    return Expr::symbol(label);
   }
 
   const std::map<std::string, std::vector<int64_t>> &shapes;
   std::map<std::string, int64_t> fixed;
+  std::map<std::string, std::pair<int64_t, int64_t>> bounds;
+  /// The labels that a run binds.
+  llvm::StringSet<> symbols;
 };
 
 /// The attributes of each tensor that stands for an input or an output.
@@ -180,6 +206,7 @@ void declareInputs(Builder &builder, Scope &scope, const onnx::GraphProto &graph
       fail("input {0}: {1}", quote(input->name()), error.what());
     }
   }
+  types.requireBounds(builder);
   for (const std::string &label : types.labels)
     builder.reserveSymbol(label);
   mainOf(builder).setType(builder.getFunctionType(builder.main->getArgumentTypes(), {}));

@@ -110,7 +110,7 @@ llvm::Error Packager::addPlan(plan::EntryOp entry, artifact::PlanT &plan) {
   return status();
 }
 
-llvm::Error Packager::addVariant(ModuleOp module, const Target &target) {
+llvm::Error Packager::addVariant(ModuleOp module, const Target &target, CodeForm form) {
   plan::EntryOp entry = *module.getOps<plan::EntryOp>().begin();
   if (table.variants.empty())
     describe(module, entry);
@@ -119,7 +119,7 @@ llvm::Error Packager::addVariant(ModuleOp module, const Target &target) {
   variant.driver = target.driver().str();
   variant.devices = devicesOf(module);
 
-  llvm::Expected<Code> code = generateCode(module, target, CodeForm::Loadable, progress);
+  llvm::Expected<Code> code = generateCode(module, target, form, progress);
   if (!code)
     return code.takeError();
   variant.features = code->features;

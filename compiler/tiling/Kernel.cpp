@@ -3,6 +3,7 @@
 #include "compiler/tiling/Kernel.h"
 
 #include "compiler/tiling/Elementwise.h"
+#include "compiler/tuning/Tuning.h"
 
 using namespace mlir;
 
@@ -70,7 +71,7 @@ Kernel::Kernel(func::FuncOp source, tile::Builder builder, ValueRange buffers, c
                std::optional<Band> band)
     : KernelParts(source), b(std::move(builder)), style(target.style()),
       element(computedType(elementTypeOf(anchor ? anchor->getResult(0) : core))),
-      output(buffers.back()), target(target), buffers(buffers), band(band),
+      output(buffers.back()), target(target), function(b.getBlock()->getParent()->getParentOfType<func::FuncOp>()), buffers(buffers), band(band),
       streamedBytes(widestStreamed(source.getFunctionType())) {
   for (Operation &op : source.front())
     elementwiseCost += corbel::elementwiseCost(&op);
@@ -79,7 +80,7 @@ Kernel::Kernel(func::FuncOp source, tile::Builder builder, ValueRange buffers, c
 Schedule Kernel::choose(Workload workload) {
   workload.elementwiseCost = elementwiseCost;
   workload.streamedBytes = streamedBytes;
-  return schedule = target.schedule(workload);
+  return schedule = chooseSchedule(target, workload, function);
 }
 
 Index Kernel::accesses() const {

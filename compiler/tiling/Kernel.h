@@ -101,6 +101,8 @@ public:
 
 private:
   const Target &target;
+  /// Where the tiles go: the source, or the chain of which that is a stage.
+  mlir::func::FuncOp function;
   mlir::ValueRange buffers;
   std::optional<Band> band;
   int64_t streamedBytes = 0;

@@ -355,3 +355,12 @@ corbel_status corbel_session_set_output_memory(corbel_session *session, size_t i
     required(session, "session").outputs().setMemory(index, memory ? memory->shared : nullptr);
   });
 }
+
+corbel_status corbel_model_get_workspace_size(const corbel_model *model, size_t *bytes) {
+  return guarded([&] { required(bytes, "bytes") = unwrap(model).workspace().bytes; });
+}
+
+corbel_status corbel_session_set_workspace(corbel_session *session, corbel_memory *memory) {
+  return guarded(
+      [&] { required(session, "session").setWorkspace(memory ? memory->shared : nullptr); });
+}

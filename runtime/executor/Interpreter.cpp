@@ -4,6 +4,7 @@
 
 #include "runtime/artifact/Steps.h"
 #include "runtime/drivers/Group.h"
+#include "runtime/support/Alignment.h"
 #include "runtime/support/ElementType.h"
 #include "runtime/support/Stopwatch.h"
 
@@ -64,6 +65,19 @@ void Interpreter::releaseMemory() {
       tensor = {};
 }
 
+void Interpreter::setWorkspace(SharedMemory memory) {
+  if (memory && &memory->device != model.device)
+    throw Error(CORBEL_ERROR_ARGUMENT, "the workspace is on ", memory->device.info().name,
+                ", and the model is on ", model.deviceInfo.name);
+  if (memory && memory->size < model.workspace().bytes)
+    throw Error(CORBEL_ERROR_ARGUMENT, "the workspace has ", memory->size,
+                " bytes, and the model needs ", model.workspace().bytes);
+  if (memory && reinterpret_cast<uintptr_t>(memory->pointer()) % bufferAlignment != 0)
+    throw Error(CORBEL_ERROR_ARGUMENT, "the workspace is not aligned to ", bufferAlignment, " bytes");
+  releaseMemory();
+  workspace = std::move(memory);
+}
+
 void Interpreter::run(bool waits) {
   try {
     begin();
@@ -84,6 +98,8 @@ void Interpreter::begin() {
     *timing = {};
   std::ranges::fill(seconds, 0);
   std::ranges::fill(tallies, Tally());
+  if (workspace)
+    places = model.workspace().places;
   for (size_t index = 0; index < deviceInputs.size(); ++index)
     locate(deviceInputs[index], inputs.storage(index), inputs.bytes(index));
   for (size_t index = 0; index < deviceOutputs.size(); ++index) {
@@ -114,7 +130,7 @@ size_t Interpreter::follow(size_t index) {
   else if (const artifact::JumpT *jump = action.AsJump())
     return shapes[jump->condition] >= 0 ? block.target : index + 1;
   else if (action.AsMove())
-    move(*action.AsMove());
+    move(*action.AsMove(), block.begin);
   else if (action.AsCollective())
     collect(*action.AsCollective(), block.begin);
   else if (action.AsRead())
@@ -170,7 +186,9 @@ void Interpreter::transfer(std::span<const DeviceTensor> tensors,
 
 void Interpreter::placeLateBuffer(uint32_t index, uint32_t step) {
   const artifact::BufferT &buffer = *plan.buffers[index];
-  if (buffer.kind == BufferKind::Temporary) {
+  if (buffer.kind == BufferKind::Temporary && workspace) {
+    placeInWorkspace(index);
+  } else if (buffer.kind == BufferKind::Temporary) {
     slots[index] = variables.resize(index, shapes.count(buffer.bytes), step);
   } else if (buffer.kind == BufferKind::Output && outputs.isLate(buffer.index)) {
     DeviceTensor &tensor = deviceOutputs[buffer.index];
@@ -178,6 +196,13 @@ void Interpreter::placeLateBuffer(uint32_t index, uint32_t step) {
       locate(tensor, outputs.storage(buffer.index), outputs.bytes(buffer.index));
     slots[index] = tensor.slot;
   }
+}
+
+void Interpreter::placeInWorkspace(uint32_t buffer) {
+  Slot &slot = slots[buffer] = {workspace->address(), shapes.count(plan.buffers[buffer]->bytes)};
+  slot.address.offset += places[buffer].offset;
+  if (slot.bytes > places[buffer].room)
+    throw Error(CORBEL_ERROR_INTERNAL, "a temporary is larger than its bound");
 }
 
 const Slot &Interpreter::slotHolding(uint32_t buffer, uint64_t bytes) const {
@@ -194,7 +219,11 @@ void Interpreter::runSegment(size_t index) {
     shapes.check(*requirement);
   for (uint32_t buffer : block.lateBuffers)
     placeLateBuffer(buffer, block.begin);
-  arena.place(index, shapes, slots);
+  if (workspace)
+    for (const Block::Local &local : block.locals)
+      placeInWorkspace(local.buffer);
+  else
+    arena.place(index, shapes, slots);
 
   addresses.clear();
   extents.clear();
@@ -311,13 +340,17 @@ void Interpreter::collect(const artifact::CollectiveT &collective, uint32_t step
         {collective.kind, collective.type, bytes, {&source, 1}, {&destination, 1}, step}));
 }
 
-void Interpreter::move(const artifact::MoveT &move) {
+void Interpreter::move(const artifact::MoveT &move, uint32_t step) {
   numbers.clear();
   for (uint32_t value : move.values)
     numbers.push_back(shapes[value]);
   for (size_t index = 0; index < numbers.size(); ++index)
     shapes.bind(move.symbols[index], numbers[index]);
-  variables.move(move);
+  if (workspace)
+    for (auto [a, b] : model.workspace().exchanges[step])
+      std::swap(places[a], places[b]);
+  else
+    variables.move(move);
 }
 
 void Interpreter::call(const artifact::HostT &host, uint32_t step) {

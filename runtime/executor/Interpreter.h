@@ -40,6 +40,9 @@ public:
   /// Frees the device memory that is kept from run to run.
   void releaseMemory();
 
+  /// Where the temporaries lie from now on; null for the arena and the pool.
+  void setWorkspace(SharedMemory memory);
+
   size_t profileCount() const { return seconds.size(); }
   corbel_profile_entry profile(size_t step) const;
 
@@ -68,6 +71,7 @@ private:
   void locate(DeviceTensor &tensor, const Storage &storage, uint64_t bytes);
   void transfer(std::span<const DeviceTensor> tensors, std::span<const Transfer> Work::*direction);
   void placeLateBuffer(uint32_t buffer, uint32_t step);
+  void placeInWorkspace(uint32_t buffer);
   const Slot &slotHolding(uint32_t buffer, uint64_t bytes) const;
 
   void runSegment(size_t block);
@@ -78,7 +82,7 @@ private:
   std::span<const std::byte> fetch(uint32_t buffer, uint64_t bytes, std::vector<std::byte> &copy);
   void read(const artifact::ReadT &read, uint32_t step);
   void collect(const artifact::CollectiveT &collective, uint32_t step);
-  void move(const artifact::MoveT &move);
+  void move(const artifact::MoveT &move, uint32_t step);
   void call(const artifact::HostT &host, uint32_t step);
   void check(std::optional<Fault> fault) const;
 
@@ -95,6 +99,9 @@ private:
   std::unique_ptr<Queue> queue;
   Arena arena;
   Variables variables;
+  /// The caller's memory that stands in for those two, and where each buffer lies in it at present.
+  SharedMemory workspace;
+  std::vector<Workspace::Place> places;
   /// For each buffer of the plan.
   std::vector<Slot> slots;
   std::vector<DeviceTensor> deviceInputs, deviceOutputs;

@@ -40,6 +40,11 @@ Model::Model(const std::string &path, std::optional<std::string_view> deviceName
       portBuffers.push_back(index);
 }
 
+const Workspace &Model::workspace() const {
+  std::scoped_lock lock(workspaceMutex);
+  return plannedWorkspace ? *plannedWorkspace : plannedWorkspace.emplace(signature.entry, plan());
+}
+
 void Model::mapWeights() {
   for (size_t index = 0; index < weights.size(); ++index)
     if (const auto &buffer = *plan().buffers[index]; buffer.kind == BufferKind::Weight)

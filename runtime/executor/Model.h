@@ -3,9 +3,10 @@
 #pragma once
 
 #include "runtime/drivers/Driver.h"
-#include "runtime/executor/Outline.h"
 #include "runtime/executor/Signature.h"
+#include "runtime/executor/Workspace.h"
 
+#include <mutex>
 #include <string_view>
 
 namespace corbel::runtime {
@@ -16,6 +17,9 @@ public:
   Model(const std::string &path, std::optional<std::string_view> deviceName, bool checkWeights);
 
   const artifact::PlanT &plan() const { return *variant->plans.front(); }
+
+  /// Worked out when it is first wanted. Throws if the temporaries have no bound.
+  const Workspace &workspace() const;
 
   artifact::ArtifactFile file;
   Signature signature;
@@ -37,6 +41,8 @@ private:
   void uploadWeights();
 
   std::vector<std::unique_ptr<Allocation>> weightBlocks;
+  mutable std::mutex workspaceMutex;
+  mutable std::optional<Workspace> plannedWorkspace;
 };
 
 } // namespace corbel::runtime

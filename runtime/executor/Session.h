@@ -27,6 +27,7 @@ public:
   void wait() { interpreter.wait(); }
   Queue &queue() { return interpreter.deviceQueue(); }
   void setStream(void *stream) { interpreter.setStream(stream); }
+  void setWorkspace(SharedMemory memory) { interpreter.setWorkspace(std::move(memory)); }
 
   size_t profileCount() const { return outputValues.isFinished() ? interpreter.profileCount() : 0; }
   corbel_profile_entry profile(size_t index) const;

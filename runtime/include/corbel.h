@@ -374,6 +374,16 @@ CORBEL_API corbel_status corbel_session_set_input_memory(corbel_session *session
 CORBEL_API corbel_status corbel_session_set_output_memory(corbel_session *session, size_t index,
                                                           corbel_memory *memory);
 
+/// The bytes that hold the temporaries of any run that the model accepts. It fails with
+/// CORBEL_ERROR_TENSOR if they have no bound, as for a dimension that `--dim` has not bounded.
+CORBEL_API corbel_status corbel_model_get_workspace_size(const corbel_model *model, size_t *bytes);
+
+/// Makes later runs keep all their temporaries in `memory`, which has at least that size, is
+/// aligned to 64 bytes, and holds no input or output. Nothing in it lasts from run to run, so
+/// sessions that never run at the same time may share it. Null goes back to the session's own.
+CORBEL_API corbel_status corbel_session_set_workspace(corbel_session *session,
+                                                      corbel_memory *memory);
+
 #ifdef __cplusplus
 }
 #endif

@@ -71,6 +71,12 @@ public:
     return index;
   }
 
+size_t workspaceSize() const {
+    size_t bytes = 0;
+    Exception::check(corbel_model_get_workspace_size(get(), &bytes));
+    return bytes;
+  }
+
 private:
   std::unique_ptr<corbel_model, void (*)(corbel_model *)> handle{nullptr, corbel_model_release};
 };
@@ -138,6 +144,10 @@ public:
   }
   void setOutputMemory(size_t index, Memory &memory) {
     Exception::check(corbel_session_set_output_memory(get(), index, memory.get()));
+  }
+
+  void setWorkspace(Memory &memory) {
+    Exception::check(corbel_session_set_workspace(get(), memory.get()));
   }
 
   void prepare() { Exception::check(corbel_session_prepare(get())); }

@@ -93,7 +93,7 @@ Expected<std::string> linkCodeObject(ArrayRef<std::string> objects) {
     }
     section->writeHeader(edited[i]);
   }
-  return linkSharedObject(edited);
+  return linkObjects(edited);
 }
 
 } // namespace corbel::amd

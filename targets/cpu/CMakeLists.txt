@@ -7,4 +7,7 @@ corbel_library(CorbelCPU
   Machine.cpp
   NarrowProducts.cpp
   UnrollTiles.cpp
-  LINK CorbelLLVMTarget)
+  library/Interface.cpp
+  library/PlanCode.cpp
+  library/StaticLibrary.cpp
+  LINK CorbelLLVMTarget CorbelStatic)

@@ -19,7 +19,7 @@ using namespace mlir;
 namespace corbel::cpu {
 namespace {
 
-Backend backendFor(const Machine &machine) {
+Backend backendOf(const Machine &machine) {
   SmallVector<std::string> features;
   for (const Extension &extension : machine.extensions)
     features.push_back("+" + extension.feature.str());
@@ -43,6 +43,10 @@ public:
   TilingStyle style() const override { return tilings.style(); }
   Schedule schedule(const Workload &workload) const override { return tilings.schedule(workload); }
 
+  std::vector<Schedule> alternatives(const Workload &workload) const override {
+    return tilings.alternatives(workload);
+  }
+
   llvm::Expected<Code> generate(ModuleOp kernels, CodeForm form,
                                 function_ref<void()> kernelDone) const override {
     Machine machine = instructionsFor(kernels);
@@ -53,15 +57,15 @@ public:
       return llvm::createStringError("internal error: a kernel could not be lowered");
 
     llvm::Expected<Compiled> compiled =
-        compileModules(modules, backendFor(machine), form, kernelDone);
+        compileModules(modules, backendOf(machine), form, kernelDone);
     if (!compiled)
       return compiled.takeError();
-    if (form != CodeForm::Loadable)
+    if (form == CodeForm::LLVM || form == CodeForm::Assembly)
       return Code{llvm::join(compiled->outputs, "\n")};
     Code code{.features = machine.features};
     for (const Extension &extension : machine.extensions)
       code.features.push_back(extension.feature.str());
-    if (llvm::Error error = linkSharedObject(compiled->outputs).moveInto(code.bytes))
+    if (llvm::Error error = linkObjects(compiled->outputs, form).moveInto(code.bytes))
       return error;
     return code;
   }
@@ -114,6 +118,10 @@ llvm::Expected<std::unique_ptr<Target>> create(StringRef name, const TargetOptio
 }
 
 } // namespace
+
+Backend backendFor(StringRef target) {
+  return backendOf(findMachine(target.split('+').first).value_or(Machine()));
+}
 
 void registerTarget() {
   registerTargetFamily({"cpu, x86-64, x86-64-v2, x86-64-v3[+vnni], x86-64-v4[+vnni][+bf16], "

@@ -193,4 +193,32 @@ Schedule Machine::schedule(const Workload &workload) const {
   return CostModel(*this, workload).choose();
 }
 
+/// Those for other caches, and tiles of the next sizes.
+std::vector<Schedule> Machine::alternatives(const Workload &workload) const {
+  using enum Workload::Kind;
+  std::vector<Schedule> others;
+  for (int64_t bytes : {cacheBytes / 8, cacheBytes / 2, cacheBytes * 2, cacheBytes * 4}) {
+    Machine other = *this;
+    other.cacheBytes = bytes;
+    others.push_back(other.schedule(workload));
+  }
+  Schedule usual = schedule(workload);
+  auto vary = [&](int64_t Schedule::*field, int64_t value) {
+    if (value > 0)
+      others.emplace_back(usual).*field = value;
+  };
+  if (is_contained({Product, Attention, Stencil}, workload.kind))
+    vary(&Schedule::rows, usual.rows - 1);
+  if (workload.kind == Attention) {
+    vary(&Schedule::blockRows, usual.blockRows / 2);
+    vary(&Schedule::blockColumns, usual.blockColumns / 2);
+  }
+  if (is_contained({Pointwise, Stencil, AlongRows, DownColumns}, workload.kind) &&
+      usual.columns > 1) {
+    vary(&Schedule::columns, usual.columns % (vectorBytes / 2) == 0 ? usual.columns / 2 : 0);
+    vary(&Schedule::columns, usual.columns < estimate(workload.columns) ? usual.columns * 2 : 0);
+  }
+  return others;
+}
+
 } // namespace corbel::cpu

@@ -52,6 +52,7 @@ struct Machine {
     return {.edgeBytes = vectorBytes, .hasCaches = true, .cacheBytes = cacheBytes};
   }
   Schedule schedule(const Workload &workload) const;
+  std::vector<Schedule> alternatives(const Workload &workload) const;
 };
 
 /// A level and its extensions, as in "x86-64-v4+vnni+bf16". "cpu" is the best that this computer

@@ -109,4 +109,18 @@ Schedule scheduleFor(const Device &device, const Workload &workload) {
   return CostModel(device, workload).choose();
 }
 
+std::vector<Schedule> DeviceTarget::alternatives(const Workload &workload) const {
+  std::vector<Schedule> others;
+  auto vary = [&](int64_t Device::*field, int64_t value) {
+    Device other = device;
+    other.*field = value;
+    others.push_back(scheduleFor(other, workload));
+  };
+  for (int64_t threads = device.maxThreads / 2; threads >= 2 * device.waveSize; threads /= 2)
+    vary(&Device::maxThreads, threads);
+  for (int64_t units : {divideUp(device.computeUnits, 4), device.computeUnits * 4})
+    vary(&Device::computeUnits, units);
+  return others;
+}
+
 } // namespace corbel::gpu

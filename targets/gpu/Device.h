@@ -45,6 +45,9 @@ public:
     return scheduleFor(device, workload);
   }
 
+  /// Those for a device with smaller workgroups, or with more or fewer compute units to fill.
+  std::vector<Schedule> alternatives(const Workload &workload) const override;
+
   /// Also notes what the runtime must check for indices to fit in 32 bits.
   void tile(mlir::func::FuncOp function, bool plain) const override;
 

@@ -37,6 +37,7 @@ std::unique_ptr<TargetMachine> createTargetMachine(const Backend &backend) {
     InitializeAllTargets();
     InitializeAllTargetMCs();
     InitializeAllAsmPrinters();
+    InitializeAllAsmParsers();
     return true;
   }();
   (void)initialized;
@@ -64,46 +65,40 @@ void optimise(Module &module, TargetMachine &target) {
   passes.run(module, modules);
 }
 
-/// Nothing if the module cannot be translated.
-std::optional<std::string> compileModule(mlir::ModuleOp source, const Backend &backend,
-                                         CodeForm form, std::string &bitcode) {
-  LLVMContext context;
-  std::unique_ptr<Module> module = mlir::translateModuleToLLVMIR(source, context, "corbel");
-  if (!module)
-    return std::nullopt;
+} // namespace
+
+std::string compileModule(Module &module, const Backend &backend, CodeForm form, std::string *bitcode) {
   std::unique_ptr<TargetMachine> target = createTargetMachine(backend);
-  module->setTargetTriple(target->getTargetTriple());
-  module->setDataLayout(target->createDataLayout());
+  module.setTargetTriple(target->getTargetTriple());
+  module.setDataLayout(target->createDataLayout());
   for (const auto &[name, value] : backend.moduleFlags)
-    module->addModuleFlag(Module::Error, name, value);
-  for (Function &function : *module) {
+    module.addModuleFlag(Module::Error, name, value);
+  for (Function &function : module) {
     if (function.isDeclaration())
       continue;
     function.setDoesNotThrow();
     function.addFnAttr("no-builtins");
     backend.annotate(function);
   }
-  optimise(*module, *target);
-  if (backend.keepsBitcode) {
-    raw_string_ostream os(bitcode);
-    WriteBitcodeToFile(*module, os);
+  optimise(module, *target);
+  if (bitcode) {
+    raw_string_ostream os(*bitcode);
+    WriteBitcodeToFile(module, os);
   }
 
   SmallString<0> output;
   raw_svector_ostream os(output);
   if (form == CodeForm::LLVM) {
-    os << *module;
+    os << module;
   } else {
     legacy::PassManager passes;
     target->addPassesToEmitFile(passes, os, nullptr,
                                 form == CodeForm::Assembly ? CodeGenFileType::AssemblyFile
                                                            : CodeGenFileType::ObjectFile);
-    passes.run(*module);
+    passes.run(module);
   }
   return std::string(output);
 }
-
-} // namespace
 
 SmallVector<mlir::ModuleOp> isolateKernels(mlir::ModuleOp kernels) {
   auto b = mlir::OpBuilder::atBlockEnd(kernels.getBody());
@@ -127,24 +122,27 @@ Expected<Compiled> compileModules(ArrayRef<mlir::ModuleOp> modules, const Backen
   compiled.outputs.resize(modules.size());
   compiled.bitcode.resize(modules.size());
   auto compile = [&](size_t i) {
-    std::optional<std::string> output =
-        compileModule(modules[i], backend, form, compiled.bitcode[i]);
-    compiled.outputs[i] = output.value_or("");
+    LLVMContext own;
+    std::unique_ptr<Module> module = mlir::translateModuleToLLVMIR(modules[i], own, "corbel");
+    if (module)
+      compiled.outputs[i] = compileModule(*module, backend, form, backend.keepsBitcode ? &compiled.bitcode[i] : nullptr);
     moduleDone();
-    return success(output.has_value());
+    return success(module != nullptr);
   };
   if (failed(mlir::failableParallelForEachN(context, 0, modules.size(), compile)))
     return createStringError("internal error: a kernel could not be translated to LLVM IR");
   return compiled;
 }
 
-Expected<std::string> linkSharedObject(ArrayRef<std::string> objects) {
+Expected<std::string> linkObjects(ArrayRef<std::string> objects, CodeForm form) {
   TemporaryFolder folder;
   if (Error error = folder.create())
     return error;
-  std::vector<std::string> arguments = {"ld.lld",      "-shared", "-z",
-                                        "defs",        "-z",      "noexecstack",
-                                        "--threads=1", "-o",      folder.path("kernels.so")};
+  std::vector<std::string> arguments = {"ld.lld", "-z", "noexecstack", "--threads=1", "-o", folder.path("kernels")};
+  if (form == CodeForm::Relocatable)
+    arguments.emplace_back("--relocatable");
+  else
+    append_values(arguments, "-shared", "-z", "defs");
   for (auto [number, object] : enumerate(objects)) {
     std::string name = std::to_string(number) + ".o";
     arguments.push_back(folder.path(name));
@@ -156,7 +154,7 @@ Expected<std::string> linkSharedObject(ArrayRef<std::string> objects) {
   auto pointers = map_to_vector(arguments, [](const std::string &text) { return text.c_str(); });
   if (lld::lldMain(pointers, os, os, {{lld::Gnu, &lld::elf::link}}).retCode != 0)
     return createStringError("cannot link the kernels: " + log);
-  return folder.read("kernels.so");
+  return folder.read("kernels");
 }
 
 } // namespace corbel

@@ -6,6 +6,7 @@
 
 namespace llvm {
 class Function;
+class Module;
 } // namespace llvm
 
 namespace corbel {
@@ -35,7 +36,10 @@ llvm::Expected<Compiled> compileModules(llvm::ArrayRef<mlir::ModuleOp> modules,
                                         const Backend &backend, CodeForm form,
                                         llvm::function_ref<void()> moduleDone);
 
-/// Fails if the objects need anything that they do not define.
-llvm::Expected<std::string> linkSharedObject(llvm::ArrayRef<std::string> objects);
+/// Optimises the module in place, and returns an object file or text.
+std::string compileModule(llvm::Module &module, const Backend &backend, CodeForm form, std::string *bitcode = nullptr);
+
+/// A relocatable object, or else a shared one, which fails if it needs what it does not define.
+llvm::Expected<std::string> linkObjects(llvm::ArrayRef<std::string> objects, CodeForm form = CodeForm::Loadable);
 
 } // namespace corbel

@@ -33,6 +33,11 @@ public:
     return CostModel(machine, capacity).schedule(workload);
   }
 
+  std::vector<Schedule> alternatives(const Workload &workload) const override {
+    return {CostModel(machine, divideUp(capacity, 2)).schedule(workload),
+            CostModel(machine, divideUp(capacity, 4)).schedule(workload)};
+  }
+
   /// The cost model only estimates what fused work needs, so a tiling is tried, and if it does not
   /// fit is made again for a smaller scratchpad.
   void tile(func::FuncOp function, bool plain) const override {

@@ -5,6 +5,10 @@
 #include "compiler/package/Packager.h"
 #include "runtime/support/Text.h"
 #include "targets/Targets.h"
+#include "compiler/tuning/TuningFile.h"
+#include "tools/corbel-compile/Tuner.h"
+#include "targets/cpu/library/StaticLibrary.h"
+#include "targets/llvm/TemporaryFolder.h"
 #include "tools/corbel-compile/Options.h"
 #include "tools/corbel-compile/Progress.h"
 
@@ -39,6 +43,9 @@ llvm::Expected<Targets> createTargets(const CompileOptions &options) {
     std::shared_ptr<const Target> target;
     if (Error error = createTarget(name, options.target).moveInto(target))
       return error;
+    if (options.emit == Emit::StaticLibrary && target->driver() != "cpu")
+      return llvm::createStringError("a static library holds only code for CPUs, and \"" + name +
+                                     "\" needs a driver; compile an artifact, and link libcorbel");
     if (llvm::none_of(targets, [&](const auto &other) { return other->name() == target->name(); }))
       targets.push_back(target);
   }
@@ -80,6 +87,9 @@ public:
     if (llvm::sys::fs::equivalent(options.model, options.output))
       return llvm::createStringError(options.output +
                                      " is the model itself; name another file with -o");
+    if (!options.tuning.empty() && (!options.tunes || llvm::sys::fs::exists(options.tuning)))
+      if (Error error = TuningFile::read(options.tuning).moveInto(tuning))
+        return error;
     auto graph = importModel(context, options.model, options.import);
     if (!graph)
       return graph.takeError();
@@ -90,6 +100,10 @@ public:
       return error;
     if (Error error = options.devices > 1 ? shard(**graph) : Error::success())
       return error;
+    if (Error error = options.tunes ? tune(**graph, *targets) : Error::success())
+      return error;
+    if (options.emit == Emit::StaticLibrary)
+      return writeLibrary(**graph, *targets->front());
     return options.emit == Emit::Artifact ? writeArtifact(**graph, *targets)
                                           : writeText(**graph, *targets);
   }
@@ -115,8 +129,14 @@ private:
   }
 
   /// The plan and the tiled kernels, made from a copy of the graph.
-  llvm::Expected<OwningOpRef<ModuleOp>> lower(ModuleOp graph, const Target &target) const {
+  llvm::Expected<OwningOpRef<ModuleOp>> lower(ModuleOp graph, const Target &target) {
+    return lower(graph, target, tuning.targets[target.name().str()], 0);
+  }
+
+  llvm::Expected<OwningOpRef<ModuleOp>> lower(ModuleOp graph, const Target &target, const Choices &choices, size_t trial) const {
     OwningOpRef<ModuleOp> module = graph.clone();
+    if (!options.tuning.empty())
+      setTuning(*module, choices, trial);
     if (Error error = runPasses(*module, [&](OpPassManager &passes) {
           addTargetPasses(passes, target, options.optimize);
         }))
@@ -136,6 +156,43 @@ private:
         return error;
     }
     return packager.finish();
+  }
+
+  Error writeVariant(ModuleOp planned, const Target &target, CodeForm form, const std::string &path) {
+    Packager packager(path, report);
+    if (Error error = packager.addVariant(planned, target, form))
+      return error;
+    return packager.finish();
+  }
+
+  Error tune(ModuleOp graph, const Targets &targets) {
+    for (const auto &target : targets) {
+      Tuner tuner{[&](const Choices &choices, size_t trial) { return lower(graph, *target, choices, trial); },
+                  [&](ModuleOp planned, const std::string &path) {
+                    return writeVariant(planned, *target, CodeForm::Loadable, path);
+                  },
+                  options.benchOptions};
+      if (Error error = tuner.tune(tuning.targets[target->name().str()]))
+        return error;
+      if (Error error = publish(tuning.text(), options.tuning))
+        return error;
+    }
+    return Error::success();
+  }
+
+  Error writeLibrary(ModuleOp graph, const Target &target) {
+    cpu::Library library{options.model, options.output, options.name};
+    auto planned = lower(graph, target);
+    if (!planned)
+      return planned.takeError();
+    cpu::nameKernels(**planned, library);
+    TemporaryFolder folder;
+    if (Error error = folder.create())
+      return error;
+    std::string artifact = folder.path("model.corbel");
+    if (Error error = writeVariant(**planned, target, CodeForm::Relocatable, artifact))
+      return error;
+    return cpu::writeStaticLibrary(artifact, library);
   }
 
   Error writeText(ModuleOp graph, const Targets &targets) {
@@ -182,6 +239,7 @@ private:
 
   const CompileOptions &options;
   MLIRContext context;
+  TuningFile tuning;
   Progress progress;
   ProgressReport report = std::bind_front(&Progress::report, &progress);
 };

@@ -2,7 +2,13 @@
 
 #include "tools/corbel-compile/Options.h"
 
+#include "dialects/symbolic/Expr.h"
+#include "targets/cpu/library/Interface.h"
+
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/StringSaver.h"
 
 #include <CLI/CLI.hpp>
 
@@ -36,12 +42,27 @@ void addAssignments(CLI::App &app, const char *flag, const char *form, const cha
       ->allow_extra_args(false);
 }
 
+void setDimension(ImportOptions &options, const std::string &name, llvm::StringRef value) {
+  options.dimensions.erase(name);
+  options.bounds.erase(name);
+  if (!value.contains(':')) {
+    options.dimensions[name] = parseSize("--dim", value);
+    return;
+  }
+  auto [first, second] = value.split(':');
+  if (first.empty() || second.empty())
+    throw CLI::ValidationError("--dim", "expected MIN:MAX, got \"" + value.str() + "\"");
+  int64_t least = parseSize("--dim", first), most = parseSize("--dim", second);
+  if (least > most || most > Expr::maxSymbolValue)
+    throw CLI::ValidationError("--dim", "\"" + value.str() + "\" is not a range within 0:" +
+                                            std::to_string(Expr::maxSymbolValue));
+  options.bounds[name] = {least, most};
+}
+
 void addShapeOptions(CLI::App &app, ImportOptions &options) {
-  addAssignments(app, "--dim", "NAME=N",
-                 "Fix a symbolic dimension; otherwise it is bound at run time",
-                 [&](const std::string &name, llvm::StringRef value) {
-                   options.dimensions[name] = parseSize("--dim", value);
-                 });
+  addAssignments(app, "--dim", "NAME=N|MIN:MAX",
+                 "Fix a symbolic dimension, or bound it; otherwise it may have any size at run time",
+                 std::bind_front(setDimension, std::ref(options)));
   addAssignments(app, "--shape", "INPUT=1x3x224x224", "Fix an input's whole shape",
                  [&](const std::string &name, llvm::StringRef value) {
                    std::vector<int64_t> sizes;
@@ -50,6 +71,41 @@ void addShapeOptions(CLI::App &app, ImportOptions &options) {
                        sizes.push_back(parseSize("--shape", size));
                    options.shapes[name] = sizes;
                  });
+}
+
+void addTuningOptions(CLI::App &app, CompileOptions &options) {
+  CLI::Option *tune = app.add_flag("--tune", options.tunes, "Time a few schedules for each kernel on the device, and keep the fastest");
+  app.add_option("--tuning", options.tuning, "The schedules that --tune has kept; with --tune, by default OUTPUT.tuning")
+      ->type_name("FILE");
+  auto split = [&](const std::string &text) {
+    llvm::BumpPtrAllocator memory;
+    llvm::StringSaver saver(memory);
+    llvm::SmallVector<const char *> words;
+    llvm::cl::TokenizeGNUCommandLine(text, saver, words);
+    options.benchOptions.assign(words.begin(), words.end());
+  };
+  app.add_option_function<std::string>("--tune-with", split, "Options of `corbel bench`, such as \"--threads 1 --dim seq=64\"")
+      ->type_name("OPTIONS")->needs(tune);
+}
+
+/// Gives the library a name, if it has none, from that of its file.
+void checkLibrary(CompileOptions &options) {
+  llvm::StringRef file = llvm::sys::path::filename(options.output);
+  if (!file.consume_back(".a"))
+    throw CLI::ValidationError("--emit static-library needs -o with a file that ends in .a");
+  if (options.targets.size() > 1)
+    throw CLI::ValidationError("a static library has one target; give each its own --name");
+  if (options.devices > 1)
+    throw CLI::ValidationError("a static library runs on one device; leave out --tensor-parallel");
+  if (options.name.empty()) {
+    file.consume_front("lib");
+    options.name = cpu::toIdentifier(file);
+  }
+  auto isWordPart = [](char c) { return llvm::isAlnum(c) || c == '_'; };
+  if (options.name.empty() || !llvm::isAlpha(options.name.front()) ||
+      !llvm::all_of(options.name, isWordPart))
+    throw CLI::ValidationError("\"" + options.name + "\" cannot start the names in a C header; "
+                               "give --name a letter, then letters, digits and underscores");
 }
 
 } // namespace
@@ -62,11 +118,12 @@ std::variant<CompileOptions, int> parseOptions(int argc, char **argv) {
                                               {"tile", Emit::Tile},
                                               {"plan", Emit::Plan},
                                               {"llvm", Emit::LLVM},
-                                              {"asm", Emit::Assembly}};
+                                              {"asm", Emit::Assembly},
+{"static-library", Emit::StaticLibrary}};
 
   CLI::App app("Compile an ONNX model into an artifact", "corbel compile");
   app.add_option("MODEL", options.model, "The .onnx file")->required()->type_name("FILE");
-  app.add_option("-o,--output", options.output, "The artifact, or with --emit the text")
+  app.add_option("-o,--output", options.output, "The artifact, or what --emit asks for")
       ->type_name("FILE");
   app.add_option("--target", options.targets,
                  "What to compile for, by default this machine's CPU: " + targetNames())
@@ -98,9 +155,14 @@ std::variant<CompileOptions, int> parseOptions(int argc, char **argv) {
          "0 runs each operation on its own, as a check on the optimiser; 1 to 3 are the default")
       ->check(CLI::Range(0, 3).description(""))
       ->type_name("N");
-  app.add_option("--emit", emit, "Write this stage as text, and no artifact")
+  addTuningOptions(app, options);
+  app.add_option("--emit", emit, "Write a stage as text, or a static library and its header, and no artifact")
       ->check(CLI::IsMember(stages))
-      ->type_name("STAGE");
+      ->type_name("WHAT");
+  app.add_option("--name", options.name,
+                 "What a static library's header is called, and its names start with; by default "
+                 "NAME for -o libNAME.a")
+      ->type_name("NAME");
   app.add_option(
          "--ptxas", options.target.assembler,
          "The ptxas that makes cubins, or \"none\"; by default the CUDA Toolkit's, if found")
@@ -111,6 +173,15 @@ std::variant<CompileOptions, int> parseOptions(int argc, char **argv) {
     app.parse(argc, argv);
     if (emit.empty() && options.output.empty())
       throw CLI::RequiredError("-o FILE");
+    if (!emit.empty())
+      options.emit = stages.at(emit);
+    if (options.tunes && options.tuning.empty() && options.output.empty())
+      throw CLI::RequiresError("--tune", "-o or --tuning");
+    if (options.tunes && options.tuning.empty())
+      options.tuning = options.output + ".tuning";
+    if (options.emit == Emit::StaticLibrary) checkLibrary(options);
+    else if (!options.name.empty())
+      throw CLI::RequiresError("--name", "--emit static-library");
   } catch (const CLI::ParseError &error) {
     if (error.get_exit_code() == 0)
       return app.exit(error);
@@ -118,8 +189,6 @@ std::variant<CompileOptions, int> parseOptions(int argc, char **argv) {
     return badUsage;
   }
   options.optimize = level > 0;
-  if (!emit.empty())
-    options.emit = stages.at(emit);
   return options;
 }
 

@@ -10,12 +10,18 @@
 namespace corbel {
 
 /// Where to stop.
-enum class Emit : uint8_t { Artifact, Graph, Tile, Plan, LLVM, Assembly };
+enum class Emit : uint8_t { Artifact, StaticLibrary, Graph, Tile, Plan, LLVM, Assembly };
 
 struct CompileOptions {
   std::string model;
   /// Empty for standard output, which only text may go to.
   std::string output;
+  /// Of a static library.
+  std::string name;
+  /// The file of choices, if there is one, and whether to time the kernels that it lacks.
+  std::string tuning;
+  bool tunes = false;
+  std::vector<std::string> benchOptions;
   std::vector<std::string> targets = {"cpu"};
   std::string precision = "fp32";
   int64_t devices = 1;

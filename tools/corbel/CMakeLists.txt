@@ -1,4 +1,3 @@
-include(GNUInstallDirs)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 # The header alone: the library is opened at run time.
@@ -30,8 +29,8 @@ add_executable(corbel
   Main.cpp
   MemoryMap.cpp
   Output.cpp
-  Python.cpp
   Profile.cpp
+  Python.cpp
   Roofline.cpp
   Run.cpp
   Simulation.cpp
@@ -39,4 +38,3 @@ add_executable(corbel
   Svg.cpp)
 target_link_libraries(corbel PRIVATE
   CorbelNPUFile CorbelPeaks CorbelTensorFiles CLI11::CLI11 nlohmann_json::nlohmann_json)
-install(TARGETS corbel)

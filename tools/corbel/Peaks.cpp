@@ -35,6 +35,8 @@ struct MultiplyAdds {
   /// About a fifth of a millisecond.
   static constexpr int stepCount = 100'000;
 
+  bool isHeldToAvx2;
+
   template <int Lanes> [[gnu::always_inline]] double run() const {
     using Vector [[gnu::vector_size(Lanes * sizeof(float))]] = float;
     // Read from and written to volatile memory, so that nothing is folded, merged or dropped.
@@ -65,6 +67,8 @@ struct Reads {
   /// Makes the clock's cost vanish even at the speed of the first cache.
   static constexpr size_t leastBytes = 4 << 20;
 
+  static constexpr bool isHeldToAvx2 = false;
+
   std::span<const std::byte> memory;
 
   template <int Lanes> [[gnu::always_inline]] double run() const {
@@ -93,7 +97,7 @@ template <typename Burst> [[gnu::target("avx2,fma")]] double runAvx2(const Burst
 
 template <typename Burst> double runWidest(const Burst &burst) {
 #if defined(__x86_64__)
-  if (__builtin_cpu_supports("avx512f"))
+  if (!burst.isHeldToAvx2 && __builtin_cpu_supports("avx512f"))
     return runAvx512(burst);
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
     return runAvx2(burst);
@@ -141,8 +145,8 @@ double measure(unsigned threadCount, Clock::duration windowLength, MakeBurst mak
 
 } // namespace
 
-double measurePeakFlops(unsigned threads) {
-  return measure(threads, 20ms, [](unsigned) { return MultiplyAdds(); });
+double measurePeakFlops(unsigned threads, bool isHeldToAvx2) {
+ return measure(threads, 20ms, [=](unsigned) { return MultiplyAdds{isHeldToAvx2}; });
 }
 
 double measureReadBandwidth(unsigned threads, uint64_t bytes) {

@@ -7,7 +7,7 @@
 namespace corbel::cli {
 
 /// Float32 operations a second, on multiply-adds alone. It takes about 80 ms.
-double measurePeakFlops(unsigned threads);
+double measurePeakFlops(unsigned threads, bool isHeldToAvx2 = false);
 
 /// Bytes a second, when each thread reads its part of `bytes` again and again. So they come from
 /// the nearest cache that holds them all.
