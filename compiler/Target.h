@@ -15,9 +15,9 @@
 namespace corbel {
 
 enum class CodeForm : uint8_t {
-  Loadable, ///< What the target's driver loads.
+  Loadable,    ///< What the target's driver loads.
   Relocatable, ///< One object, for a linker. Only for a CPU.
-  LLVM,     ///< LLVM IR, as text.
+  LLVM,        ///< LLVM IR, as text.
   Assembly,
 };
 

@@ -84,23 +84,13 @@ std::optional<Row> rowOf(const KernelParts &parts) {
   return row;
 }
 
-std::optional<Slide> slideOf(Operation *stencil) {
-  auto slide = [&](int64_t stride, Expr taps, int64_t dilation, Expr low) -> std::optional<Slide> {
-    Expr from = shapeOf(stencil->getOperand(0))[1], to = shapeOf(stencil->getResult(0))[1];
-    if (!from.isConstant() || !to.isConstant() || !taps.isConstant() || !low.isConstant())
-      return std::nullopt;
-    return Slide{from.offset(), to.offset(), stride, (taps.offset() - 1) * dilation + 1,
-                 low.offset()};
-  };
-  if (auto conv = dyn_cast<ConvOp>(stencil); conv && conv.isDepthwise())
-    return slide(conv.getStrides()[0], shapeOf(conv.getFilter())[0], conv.getDilations()[0],
-                 conv.getLow()[0]);
+/// A stencil that moves over an image's lines, and keeps images apart.
+std::optional<Slide> slideOverLines(Operation *stencil) {
+  std::optional<Slide> lines = slideOf(stencil, 1);
   auto window = dyn_cast<WindowOp>(stencil);
-  if (!window || window.getSizes()[0] != 1 || window.getStrides()[0] != 1 ||
-      window.getLow()[0] != 0)
-    return std::nullopt;
-  return slide(window.getStrides()[1], window.getSizes()[1], window.getDilations()[1],
-               window.getLow()[1]);
+  bool mixesImages = window && (window.getSizes()[0] != 1 || window.getStrides()[0] != 1 ||
+                                window.getLow()[0] != 0);
+  return mixesImages ? std::nullopt : lines;
 }
 
 /// Where `anchor` reads `argument` for this index of its first operand, if nothing else reads it.
@@ -121,7 +111,10 @@ bool Chain::append(func::CallOp call, func::FuncOp kernel) {
   if (!row || call->hasAttr(faultsAttribute) || kernel->hasAttr(tile::updatesAttribute) ||
       isPacked(elementTypeOf(parts.core)) || typeOf(parts.core).getNumElements() == 0)
     return false;
-  Stage stage{call, kernel, row->count};
+  bool countsLines = !parts.anchor || isa<WindowOp>(parts.anchor) ||
+                     (isa<ConvOp>(parts.anchor) && !Product::match(parts.anchor));
+  int64_t pixels = countsLines ? estimate(shapeOf(parts.core)[2]) : 1;
+  Stage stage{call, kernel, row->count, divideUp(estimate(row->count * pixels), pixels)};
   stage.rowElements = row->partOf(call.getResult(0), parts.outputOffset.at(row->result));
   if (parts.anchor && Product::match(parts.anchor))
     stage.weightBytes = estimate(typeOf(parts.anchor->getOperand(1)).getNumBytes());
@@ -133,7 +126,7 @@ bool Chain::append(func::CallOp call, func::FuncOp kernel) {
         kernel.getArgument(stages.back().call.getResult(0).use_begin()->getOperandNumber());
     if (row->source.empty()) {
       // A stencil is checked as the copy of its input that it would be with a single tap.
-      stage.slide = slideOf(parts.anchor);
+      stage.slide = slideOverLines(parts.anchor);
       if (!stage.slide || pivot() != 0)
         return false;
       ShapeRef input = shapeOf(parts.anchor->getOperand(0));

@@ -10,6 +10,7 @@
 
 #pragma once
 
+#include "compiler/fusion/KernelParts.h"
 #include "dialects/graph/Graph.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -19,20 +20,15 @@ namespace corbel {
 /// On a kernel that calls its stages: the lines in a band.
 constexpr llvm::StringLiteral bandAttribute = "tile.band";
 
-/// A stencil's line `y` of each image reads `span` lines from `y * stride - low`.
-struct Slide {
-  int64_t inputLines, lines, stride, span, low;
-
-  /// The lines that a band reads.
-  int64_t reach(int64_t band) const { return (band - 1) * stride + span; }
-};
-
 /// A kernel that can compute any run of its rows. Those are a product's rows, a transform's blocks,
 /// and otherwise all axes but the last two.
 struct Stage {
   mlir::func::CallOp call;
   mlir::func::FuncOp kernel;
   Expr rows;
+  /// Seven lines times the batch are too few for `estimate` to tell from a length, so it gets
+  /// pixels.
+  int64_t likelyRows;
   /// Set where the stage reads the previous one's result through a stencil.
   std::optional<Slide> slide;
   /// The elements of its result in a row, if each row is stored in one piece.

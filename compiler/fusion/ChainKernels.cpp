@@ -14,14 +14,12 @@ namespace corbel {
 
 namespace {
 
-int64_t knob(const char *name, int64_t value) { return getenv(name) ? atoi(getenv(name)) : value; }
-
 /// Bounds a kernel's compile time.
 constexpr size_t maxStages = 4;
 /// With fewer bands, threads would be idle that the stages on their own keep busy.
-const int64_t minBands = knob("MINBANDS", 14);
+constexpr int64_t minBands = 14;
 /// A product's band should fill its register tiles, and repay reading the weights again.
-const int64_t wantedRows = knob("WANTED", 48), minRows = knob("MINROWS", 12);
+constexpr int64_t wantedRows = 48, minRows = 12;
 
 /// The lines in a band, if the chain is worth having.
 std::optional<int64_t> chooseBand(const Chain &chain, int64_t cacheBytes) {
@@ -39,13 +37,12 @@ std::optional<int64_t> chooseBand(const Chain &chain, int64_t cacheBytes) {
       narrowest = std::min(narrowest, chain.rowsInLine(k));
     weightBytes += stage.weightBytes;
   }
-  // Each band copies the lines that it shares with the next, so it should have as many of its own.
+  // Each band copies the lines that it shares with the next, so it should have twice as many.
   const std::optional<Slide> &slide = chain.stages[chain.pivot()].slide;
-  int64_t band = std::max(
-      divideUp(wantedRows, narrowest),
-      slide ? divideUp(knob("HALO", 2) * (slide->span - slide->stride), slide->stride) : 1);
-  band = std::min(band, estimate(chain.lines(last)) / minBands);
-  while (band > 0 && scratchBytes(band) > cacheBytes * knob("FILL", 50) / 100)
+  int64_t band = std::max(divideUp(wantedRows, narrowest),
+                          slide ? divideUp(2 * (slide->span - slide->stride), slide->stride) : 1);
+  band = std::min(band, chain.stages[last].likelyRows / chain.rowsInLine(last) / minBands);
+  while (band > 0 && scratchBytes(band) > cacheBytes / 2)
     --band;
   // Weights that are too large to stay come from the next cache, once for each band.
   bool isWide = band * narrowest >= minRows * divideUp(weightBytes, 2 * cacheBytes);
@@ -57,38 +54,64 @@ public:
   Chainer(ModuleOp module, int64_t cacheBytes) : functions(module), cacheBytes(cacheBytes) {}
 
   void run(Block &block) {
+    for (Operation &op : llvm::reverse(block))
+      if (auto call = dyn_cast<func::CallOp>(op))
+        plans[call] = bestFrom(call);
     DenseSet<Operation *> taken;
-    SmallVector<std::pair<Chain, int64_t>, 0> chosen;
+    SmallVector<const Plan *> chosen;
     for (auto call : block.getOps<func::CallOp>()) {
-      if (taken.contains(call))
+      const Plan &plan = plans[call];
+      auto calls = llvm::map_to_vector(
+          plan.chain.stages, [](const Stage &stage) -> Operation * { return stage.call; });
+      // Two chains may want the same reader.
+      if (calls.empty() || llvm::any_of(calls, [&](Operation *op) { return taken.contains(op); }))
         continue;
-      for (Chain chain = longestFrom(call, taken); chain.stages.size() > 1; chain.dropLast())
-        if (std::optional<int64_t> band = chooseBand(chain, cacheBytes)) {
-          for (const Stage &stage : chain.stages)
-            taken.insert(stage.call);
-          chosen.emplace_back(chain, *band);
-          break;
-        }
+      taken.insert_range(calls);
+      chosen.push_back(&plan);
     }
-    for (const auto &[chain, band] : chosen)
-      replace(chain, band);
+    for (const Plan *plan : chosen)
+      replace(plan->chain, plan->band);
+    plans.clear();
   }
 
 private:
-  Chain longestFrom(func::CallOp call, const DenseSet<Operation *> &taken) {
+  /// The chain that starts at a call, if any should.
+  struct Plan {
     Chain chain;
-    while (call && !taken.contains(call) && chain.stages.size() < maxStages &&
-           chain.append(call, functions.lookup<func::FuncOp>(call.getCallee()))) {
-      Value result = call.getResult(0);
+    int64_t band = 0;
+    /// What it and the best chains after it keep in the cache.
+    int64_t savedBytes = 0;
+  };
+
+  static func::CallOp onlyReader(func::CallOp call) {
+    return call->hasOneUse() ? dyn_cast<func::CallOp>(*call->user_begin()) : nullptr;
+  }
+
+  int64_t savedAfter(func::CallOp call) const {
+    auto found = plans.find(onlyReader(call));
+    return found == plans.end() ? 0 : found->second.savedBytes;
+  }
+
+  /// The longest chain may end at the largest tensor, where a shorter one would let the next hold
+  /// it.
+  Plan bestFrom(func::CallOp call) const {
+    Plan best{.savedBytes = savedAfter(call)};
+    Chain chain;
+    for (int64_t saved = 0; call && chain.stages.size() < maxStages &&
+                            chain.append(call, functions.lookup<func::FuncOp>(call.getCallee()));
+         call = onlyReader(call)) {
+      if (std::optional<int64_t> band = saved > 0 ? chooseBand(chain, cacheBytes) : std::nullopt;
+          band && saved + savedAfter(call) >= best.savedBytes)
+        best = {chain, *band, saved + savedAfter(call)};
       const Stage &stage = chain.stages.back();
-      int64_t bytes = estimate(stage.rows) * stage.rowElements.value_or(0) *
-                      bytesPerElement(graph::elementTypeOf(result));
+      int64_t bytes = stage.likelyRows * stage.rowElements.value_or(0) *
+                      bytesPerElement(graph::elementTypeOf(call.getResult(0)));
       // A small tensor stays in the cache anyway.
-      if (!result.hasOneUse() || bytes < cacheBytes * knob("LARGE", 100) / 100)
+      if (bytes < cacheBytes)
         break;
-      call = dyn_cast<func::CallOp>(*result.user_begin());
+      saved += bytes;
     }
-    return chain;
+    return best;
   }
 
   void replace(const Chain &chain, int64_t band) {
@@ -143,6 +166,7 @@ private:
 
   SymbolTable functions;
   int64_t cacheBytes;
+  DenseMap<Operation *, Plan> plans;
   std::map<std::pair<SmallVector<StringRef>, SmallVector<int64_t>>, func::FuncOp> kernels;
 };
 

@@ -8,6 +8,17 @@
 
 namespace corbel {
 
+/// Along one axis, a stencil's result `y` reads `span` elements from `y * stride - low`.
+struct Slide {
+  int64_t inputLines, lines, stride, span, low;
+
+  /// The elements that so many neighbouring results read.
+  int64_t reach(int64_t count) const { return (count - 1) * stride + span; }
+};
+
+/// Of a depthwise convolution or a window, if all its numbers along this axis are known.
+std::optional<Slide> slideOf(mlir::Operation *stencil, int64_t axis);
+
 struct KernelParts {
   explicit KernelParts(mlir::func::FuncOp fused);
 

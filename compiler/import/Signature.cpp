@@ -16,8 +16,9 @@ namespace {
 using Dimension = onnx::TensorShapeProto::Dimension;
 using Inputs = SmallVector<const onnx::ValueInfoProto *>;
 
-/// The inputs that a caller feeds. One with an initializer is a constant.
-Inputs fedInputs(const onnx::GraphProto &graph) {
+/// The inputs that a caller feeds. One with an initializer is a constant, unless it is given a
+/// shape.
+Inputs fedInputs(const onnx::GraphProto &graph, const ImportOptions &options) {
   llvm::StringSet<> stored, seen;
   for (const onnx::TensorProto &initializer : graph.initializer())
     stored.insert(initializer.name());
@@ -25,7 +26,7 @@ Inputs fedInputs(const onnx::GraphProto &graph) {
     stored.insert(initializer.values().name());
   Inputs inputs;
   for (const onnx::ValueInfoProto &input : graph.input()) {
-    if (stored.contains(input.name()))
+    if (stored.contains(input.name()) && !options.shapes.contains(input.name()))
       continue;
     check(seen.insert(input.name()).second, "two inputs are named {0}", quote(input.name()));
     inputs.push_back(&input);
@@ -80,22 +81,25 @@ public:
       add(shapeOf(input, form), form.type);
       return types;
     }
-    add(symbolNamed(freshLabel(input.name() + "_elements")), form.type);
-    add({symbolNamed(freshLabel(input.name() + "_length")), Sequence::rowLength}, builder.getI64Type());
+    add(sizeNamed(freshLabel(input.name() + "_elements")), form.type);
+    add({sizeNamed(freshLabel(input.name() + "_length")), Sequence::rowLength},
+        builder.getI64Type());
     return types;
   }
 
   /// Comes after all the inputs, since it also knows the labels that are made up for them.
   void requireBounds(Builder &builder) const {
-    for (const std::string &label : llvm::concat<const std::string>(llvm::make_first_range(fixed), llvm::make_first_range(bounds)))
+    for (const std::string &label : llvm::concat<const std::string>(llvm::make_first_range(fixed),
+                                                                    llvm::make_first_range(bounds)))
       check(labels.contains(label), "no input has a dimension named {0}; the names are: {1}",
             quote(label), labels.empty() ? "none" : runtime::join(labels, quote));
     for (const auto &[label, range] : bounds) {
       auto [least, most] = range;
       builder.subject = "dimension " + quote(label);
       if (auto size = fixed.find(label); size != fixed.end())
-        check(size->second >= least && size->second <= most, "{0} cannot be both {1} and from {2} to {3}",
-              builder.subject, size->second, least, most);
+        check(size->second >= least && size->second <= most,
+              "{0} cannot be both {1} and from {2} to {3}", builder.subject, size->second, least,
+              most);
       else if (symbols.contains(label))
         for (Expr slack : {Expr::symbol(label) - least, most - Expr::symbol(label)})
           builder.require(slack, "the model was compiled for sizes from {0} to {1}", least, most);
@@ -115,6 +119,8 @@ private:
           "input {0} has {1} dimensions, not {2}", quote(input.name()), dimensionsOf(input).size(),
           sizes.size());
     for (auto [axis, dimension, size] : llvm::enumerate(dimensionsOf(input), sizes)) {
+      if (size < 0)
+        continue;
       int64_t expected = hasValue(dimension) ? dimension.dim_value() : size;
       if (hasLabel(dimension))
         expected = fixed.try_emplace(dimension.dim_param(), size).first->second;
@@ -124,23 +130,27 @@ private:
   }
 
   Shape shapeOf(const onnx::ValueInfoProto &input, const Form &form) {
-    if (auto given = shapes.find(input.name()); given != shapes.end())
-      return llvm::to_vector_of<Expr, 4>(given->second);
-    check(form.pattern.sizes.has_value(), "its rank is unknown; give its shape with --shape");
+    auto ownLabel = [&](size_t axis) {
+      return freshLabel(input.name() + "_dim" + std::to_string(axis));
+    };
     Shape shape;
+    if (auto given = shapes.find(input.name()); given != shapes.end()) {
+      for (auto [axis, size] : llvm::enumerate(given->second))
+        shape.push_back(size >= 0 ? size : sizeNamed(ownLabel(axis)));
+      return shape;
+    }
+    check(form.pattern.sizes.has_value(), "its rank is unknown; give its shape with --shape");
     for (auto [axis, dimension] : llvm::enumerate(dimensionsOf(input))) {
       if (hasValue(dimension)) {
         shape.push_back(dimension.dim_value());
         continue;
       }
       // An optional that is absent has sizes of 0, whatever the other inputs have.
-      std::string label = hasLabel(dimension) && !form.isOptional
-                              ? dimension.dim_param()
-                              : freshLabel(input.name() + "_dim" + std::to_string(axis));
+      std::string label =
+          hasLabel(dimension) && !form.isOptional ? dimension.dim_param() : ownLabel(axis);
       if (auto range = bounds.find(dimension.dim_param()); form.isOptional && range != bounds.end())
         bounds.try_emplace(label, 0, range->second.second);
-      auto size = fixed.find(label);
-      shape.push_back(size != fixed.end() ? size->second : symbolNamed(label));
+      shape.push_back(sizeNamed(label));
     }
     return shape;
   }
@@ -151,7 +161,9 @@ private:
     return name;
   }
 
-  Expr symbolNamed(const std::string &label) {
+  Expr sizeNamed(const std::string &label) {
+    if (auto size = fixed.find(label); size != fixed.end())
+      return size->second;
     symbols.insert(label);
     return Expr::symbol(label);
   }
@@ -186,7 +198,7 @@ func::FuncOp mainOf(Builder &builder) { return cast<func::FuncOp>(builder.main->
 
 void declareInputs(Builder &builder, Scope &scope, const onnx::GraphProto &graph,
                    const ImportOptions &options) {
-  Inputs inputs = fedInputs(graph);
+  Inputs inputs = fedInputs(graph, options);
   InputTypes types(inputs, options);
   SmallVector<DictionaryAttr> attributes;
   for (const onnx::ValueInfoProto *input : inputs) {

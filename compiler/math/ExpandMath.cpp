@@ -23,6 +23,19 @@ using Function = Number (*)(Number);
 bool isWide(Type type) { return type.isF32() || type.isF64(); }
 bool isNarrow(Type type) { return type.isF16() || type.isBF16(); }
 
+/// Whether results far from 1 count for nothing, as in attention's weights and in y / (1 + exp(x)).
+bool ignoresExtremes(math::ExpOp op) {
+  auto dividesBy = [](OpOperand &use) {
+    return isa<arith::DivFOp>(use.getOwner()) && use.getOperandNumber() == 1;
+  };
+  auto isLogistic = [&](Operation *user) {
+    return isa<arith::AddFOp>(user) && llvm::all_of(user->getUses(), dividesBy) &&
+           llvm::any_of(user->getOperands(), [](Value x) { return matchPattern(x, m_OneFloat()); });
+  };
+  return bitEnumContainsAll(op.getFastmath(), arith::FastMathFlags::afn) ||
+         llvm::all_of(op->getUsers(), isLogistic);
+}
+
 struct ExpandMath : impl::ExpandMathBase<ExpandMath> {
   using Base::Base;
 
@@ -56,7 +69,9 @@ struct ExpandMath : impl::ExpandMathBase<ExpandMath> {
 
   Function functionOf(Operation *op) {
     return TypeSwitch<Operation *, Function>(op)
-        .Case([](math::ExpOp) { return expansion::exp; })
+        .Case([](math::ExpOp exp) {
+          return ignoresExtremes(exp) ? expansion::quickExp : expansion::exp;
+        })
         .Case([](math::LogOp) { return expansion::log; })
         .Case([](math::TanhOp) { return expansion::tanh; })
         .Case([](math::ErfOp) { return expansion::erf; })

@@ -149,6 +149,19 @@ Number exp(Number x) {
   return reduction.scale(fma(r, slope, 1));
 }
 
+Number quickExp(Number x) {
+  if (!x.isF32())
+    return exp(x);
+  // At the bounds the exponent field of 2ⁿ is all zeros or all ones.
+  int bias = x.exponentBias();
+  x = clamp(x, -bias * std::numbers::ln2, (bias + 1) * std::numbers::ln2);
+  Number shifted = fma(x, std::numbers::log2e, roundingShift(x) + bias);
+  Number n = shifted - (roundingShift(x) + bias);
+  Number r = fma(n, -splitLn2(x).second, fma(n, -splitLn2(x).first, x));
+  Number power = (shifted.bits() << x.fractionBits()).asFloat(x.elementType());
+  return fma(r, polynomial(r, expSlopeF32), 1) * power;
+}
+
 Number log(Number x) {
   auto [n, f] = reduceLog(x);
   auto [ln2High, ln2Low] = splitLn2(x);

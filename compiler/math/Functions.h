@@ -10,6 +10,8 @@ namespace corbel::expansion {
 
 /// Within 3 ulp. Far below zero, where masked logits are, it is 0 without underflowing.
 Number exp(Number x);
+/// The same from 2⁻¹²⁵ to 2¹²⁷, in two thirds of the time. Beyond, it may be 0 or infinite.
+Number quickExp(Number x);
 /// Within 1 ulp.
 Number log(Number x);
 /// Within 1 ulp, and exact where the result is representable.

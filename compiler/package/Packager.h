@@ -24,7 +24,8 @@ public:
   llvm::Error status() const;
 
   /// Every module must have the same signature and requirements.
-  llvm::Error addVariant(mlir::ModuleOp module, const Target &target, CodeForm form = CodeForm::Loadable);
+  llvm::Error addVariant(mlir::ModuleOp module, const Target &target,
+                         CodeForm form = CodeForm::Loadable);
   llvm::Error finish();
 
 private:

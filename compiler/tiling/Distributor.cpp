@@ -86,11 +86,51 @@ SmallVector<Cell> Distributor::cellsOf(Value tile) const {
   return cells;
 }
 
+void Distributor::computeAbreast(Value tile) {
+  // A processor looks far enough ahead to overlap shorter chains by itself.
+  constexpr size_t longChain = 12;
+  SmallVector<Cell> cells = cellsOf(tile);
+  llvm::SetVector<Value> chain;
+  auto visit = [&](Value value) {
+    Operation *op = value.getDefiningOp();
+    if (op && op->hasTrait<OpTrait::Elementwise>() && tileSizes(value) == tileSizes(tile) &&
+        !pieces.count({value, cells.back().row, cells.back().column}))
+      chain.insert(value);
+  };
+  visit(tile);
+  for (size_t next = 0; next < chain.size();)
+    llvm::for_each(chain[next++].getDefiningOp()->getOperands(), visit);
+  if (chain.size() < longChain)
+    return;
+
+  SmallVector<Value> ordered = chain.takeVector();
+  llvm::erase_if(ordered,
+                 [&](Value value) { return value.getParentBlock() != tile.getParentBlock(); });
+  llvm::sort(ordered, [](Value x, Value y) {
+    return x.getDefiningOp()->isBeforeInBlock(y.getDefiningOp());
+  });
+  size_t group = llvm::divideCeil(cells.size(), llvm::divideCeil(cells.size(), abreast));
+  for (ArrayRef<Cell> rest = cells; !rest.empty();
+       rest = rest.drop_front(std::min(group, rest.size())))
+    for (Value value : ordered)
+      for (Cell cell : rest.take_front(group))
+        piece(value, cell);
+}
+
+void Distributor::computeAll(Value tile) {
+  if (abreast > 1)
+    computeAbreast(tile);
+  for (Cell cell : cellsOf(tile))
+    piece(tile, cell);
+}
+
 Values Distributor::allPieces(ValueRange tiles) {
   Values values;
-  for (Value tile : tiles)
+  for (Value tile : tiles) {
+    computeAll(tile);
     for (Cell cell : cellsOf(tile))
       values.push_back(wholePiece(tile, cell));
+  }
   return values;
 }
 
@@ -116,8 +156,7 @@ Values Distributor::lowerBlock(Block &block) {
         if (llvm::any_of(tile.getUsers(), [&](Operation *user) {
               return !block.findAncestorOpInBlock(*user)->isBeforeInBlock(&op);
             }))
-          for (Cell cell : cellsOf(tile))
-            piece(tile, cell);
+          computeAll(tile);
     lower(&op);
   }
   return allPieces(block.getTerminator()->getOperands());

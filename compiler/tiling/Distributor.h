@@ -94,6 +94,8 @@ protected:
   mlir::func::FuncOp kernel;
   tile::Builder b;
   int64_t vectorWidth;
+  /// The pieces of a long elementwise chain that are computed side by side, an operation at a time.
+  int64_t abreast = 1;
   /// Open a scope on this around any loop that asks for pieces.
   Pieces pieces;
   /// The threads along each axis, and this one's place among them.
@@ -107,6 +109,8 @@ private:
   void lowerReduce(tile::ReduceOp op);
   mlir::Value computePiece(mlir::Operation *op, Cell cell);
   mlir::Value computeElementwise(mlir::Operation *op, Cell cell);
+  void computeAbreast(mlir::Value tile);
+  void computeAll(mlir::Value tile);
   tile::Values allPieces(mlir::ValueRange tiles);
   void defineAll(mlir::ValueRange tiles, mlir::ValueRange values);
 

@@ -71,8 +71,9 @@ Kernel::Kernel(func::FuncOp source, tile::Builder builder, ValueRange buffers, c
                std::optional<Band> band)
     : KernelParts(source), b(std::move(builder)), style(target.style()),
       element(computedType(elementTypeOf(anchor ? anchor->getResult(0) : core))),
-      output(buffers.back()), target(target), function(b.getBlock()->getParent()->getParentOfType<func::FuncOp>()), buffers(buffers), band(band),
-      streamedBytes(widestStreamed(source.getFunctionType())) {
+      output(buffers.back()), target(target),
+      function(b.getBlock()->getParent()->getParentOfType<func::FuncOp>()), buffers(buffers),
+      band(band), streamedBytes(widestStreamed(source.getFunctionType())) {
   for (Operation &op : source.front())
     elementwiseCost += corbel::elementwiseCost(&op);
 }

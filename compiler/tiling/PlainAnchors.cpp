@@ -18,7 +18,7 @@ constexpr int64_t sumChunk = 1024;
 constexpr int64_t maxUnrolledTaps = 7;
 
 /// One axis of a sliding window: tap `k` is at `start + k * dilation`, if that is below `size`.
-struct Slide {
+struct Sliding {
   Expr start, taps, size;
   int64_t dilation;
 };
@@ -29,12 +29,12 @@ public:
   /// Gets the taps' numbers and positions, and the conditions under which they exist.
   using Body = function_ref<Value(IndexRef taps, IndexRef positions, IndexRef inside, Value)>;
 
-  Taps(tile::Builder &b, ArrayRef<Slide> slides, Body body) : b(b), slides(slides), body(body) {}
+  Taps(tile::Builder &b, ArrayRef<Sliding> slides, Body body) : b(b), slides(slides), body(body) {}
 
   Value visit(Value accumulator) {
     if (taps.size() == slides.size())
       return body(taps, positions, inside, accumulator);
-    const Slide &slide = slides[taps.size()];
+    const Sliding &slide = slides[taps.size()];
     bool variesInTile = false;
     slide.start.forEachVariable(
         [&](const Atom &atom) { variesInTile |= atom.kind == Atom::Kind::Lane; });
@@ -55,7 +55,7 @@ public:
   }
 
 private:
-  Value descend(const Slide &slide, Expr tap, bool mayBeOutside, Value accumulator) {
+  Value descend(const Sliding &slide, Expr tap, bool mayBeOutside, Value accumulator) {
     Taps inner = *this;
     inner.taps.push_back(tap);
     inner.positions.push_back(slide.start + tap * slide.dilation);
@@ -65,7 +65,7 @@ private:
   }
 
   tile::Builder &b;
-  ArrayRef<Slide> slides;
+  ArrayRef<Sliding> slides;
   Body body;
   Index taps, positions, inside;
 };
@@ -94,7 +94,7 @@ public:
   }
 
   Value emit(WindowOp op) {
-    SmallVector<Slide> slides;
+    SmallVector<Sliding> slides;
     for (auto [axis, size] : llvm::enumerate(shapeOf(op.getSource())))
       slides.push_back({index[axis] * op.getStrides()[axis] - op.getLow()[axis],
                         op.getSizes()[axis], size, op.getDilations()[axis]});
@@ -108,7 +108,7 @@ public:
 
   Value emit(ConvOp op) {
     ShapeRef filter = shapeOf(op.getFilter());
-    SmallVector<Slide> slides;
+    SmallVector<Sliding> slides;
     for (auto [axis, stride] : llvm::enumerate(op.getStrides()))
       slides.push_back({index[axis + 1] * stride - op.getLow()[axis], filter[axis],
                         shapeOf(op.getInput())[axis + 1], op.getDilations()[axis]});

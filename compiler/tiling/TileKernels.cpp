@@ -125,9 +125,11 @@ struct TileKernels : impl::TileKernelsBase<TileKernels> {
     getOperation().walk([&](plan::LaunchOp launch) { stagesOnly.erase(launch.getKernel()); });
     // Chains come first, as they read their stages.
     auto kernels = llvm::filter_to_vector(getOperation().getOps<func::FuncOp>(), tile::isKernel);
-    std::ranges::stable_partition(
-        kernels, [](func::FuncOp kernel) { return kernel->hasAttr(bandAttribute); });
-    for (func::FuncOp kernel : kernels)
+    auto isChain = [](func::FuncOp kernel) { return kernel->hasAttr(bandAttribute); };
+    auto others = llvm::filter_to_vector(kernels, std::not_fn(isChain));
+    for (func::FuncOp chain : llvm::filter_to_vector(kernels, isChain))
+      target->tile(chain, plain);
+    for (func::FuncOp kernel : others)
       if (stagesOnly.contains(kernel.getName()))
         kernel.erase();
       else

@@ -84,22 +84,47 @@ Piece plan(Kernel &kernel, Value tensor, Index origin, bool plain) {
   return {tensor, std::move(origin), space, kernel.choose(workload)};
 }
 
+/// Where a stencil's work item is a whole row of pixels, the tiles that touch its ends get loops of
+/// their own, which leaves the others with no masks.
+void forRows(Kernel &kernel, const Piece &piece, Share share,
+             function_ref<void(const Span &)> body) {
+  Expr extent = piece.space.extent(piece.space.rows);
+  int64_t size = piece.schedule.rows;
+  std::optional<Slide> slide;
+  if (kernel.anchor && kernel.style.peelsEdges() && piece.space.rows.size() == 1 &&
+      piece.grid()[1] == 1)
+    slide = slideOf(kernel.anchor, piece.space.rows[0]);
+  if (!slide)
+    return kernel.forTiles(tile::rowAxis, extent, size, share, body);
+
+  int64_t inside =
+      std::max<int64_t>(slide->inputLines + slide->low - slide->span + slide->stride, 0) /
+      slide->stride;
+  int64_t first = std::min(divideUp(std::max<int64_t>(slide->low, 0), size * slide->stride) * size,
+                           slide->lines);
+  int64_t last = inside >= slide->lines ? slide->lines : std::max(inside / size * size, first);
+  for (auto [begin, end] :
+       {std::pair<int64_t, int64_t>{0, first}, {first, last}, {last, slide->lines}})
+    kernel.forTiles(tile::rowAxis, end - begin, size, {}, [&](const Span &span) {
+      body({tile::rowAxis, begin + span.origin, span.size});
+    });
+}
+
 void emitItem(Kernel &kernel, const Piece &piece, IndexRef item) {
   const Space &space = piece.space;
   const Schedule &schedule = piece.schedule;
   Share rowShare{item[1], schedule.blockRows}, columnShare{item[2], schedule.blockColumns};
-  kernel.forTiles(
-      tile::rowAxis, space.extent(space.rows), schedule.rows, rowShare, [&](const Span &rows) {
-        kernel.forTiles(tile::columnAxis, space.extent(space.columns), schedule.columns,
-                        columnShare, [&](const Span &columns) {
-                          Index index = space.at(item[0], rows.position, columns.position);
-                          Site site = siteOf(rows, columns);
-                          Value tile = kernel.emitter().emit(piece.tensor, index, site);
-                          for (auto [position, origin] : llvm::zip(index, piece.origin))
-                            position += origin;
-                          kernel.store(tile, index, site);
-                        });
-      });
+  forRows(kernel, piece, rowShare, [&](const Span &rows) {
+    kernel.forTiles(tile::columnAxis, space.extent(space.columns), schedule.columns, columnShare,
+                    [&](const Span &columns) {
+                      Index index = space.at(item[0], rows.position, columns.position);
+                      Site site = siteOf(rows, columns);
+                      Value tile = kernel.emitter().emit(piece.tensor, index, site);
+                      for (auto [position, origin] : llvm::zip(index, piece.origin))
+                        position += origin;
+                      kernel.store(tile, index, site);
+                    });
+  });
 }
 
 /// Gives each input of a concatenation work items of its own, which need no masks.

@@ -94,18 +94,20 @@ private:
 
   void finishStaged(const Span &rows) {
     b.barrier();
-    Expr height = rows.guards.empty() ? rows.size : min(end - rows.origin, rows.size);
-    b.loop(height, [&](Expr row) {
-      Span line(rowAxis, rows.origin + row, 1);
-      kernel.forTiles(
-          columnAxis, product.columns, s.columns, Share{block, s.blockColumns},
-          [&](const Span &columns) {
-            Site site = siteOf(line, columns);
-            Value sum =
-                b.load(staged, (row - block) * blockWidth() + columns.position, {}, site.sizes);
-            kernel.finish(sum, product.resultIndex(batch, line.position, columns.position), site);
-          });
-    });
+    auto finish = [&](const Span &lines, Expr row, int64_t width) {
+      Share share{block, blockWidth() / width};
+      kernel.forTiles(columnAxis, product.columns, width, share, [&](const Span &columns) {
+        Site site = siteOf(lines, columns);
+        Value sum = b.load(staged, (row - block) * blockWidth() + columns.position, {}, site.sizes);
+        kernel.finish(sum, product.resultIndex(batch, lines.position, columns.position), site);
+      });
+    };
+    // A long epilogue needs more independent vectors than a row of the tile may have.
+    int64_t lanes = kernel.granule(columnAxis);
+    if (kernel.elementwiseCost > maxUnrolledEpilogue && rows.size * lanes > s.columns)
+      return finish(rows, Expr::lane(rowAxis, rows.size), std::gcd(lanes, s.columns));
+    b.loop(rows.guards.empty() ? rows.size : min(end - rows.origin, rows.size),
+           [&](Expr row) { finish({rowAxis, rows.origin + row, 1}, row, s.columns); });
   }
 
   /// Adds the products over the dimensions of the depth that `outer` has not fixed yet.

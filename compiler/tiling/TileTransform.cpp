@@ -74,8 +74,9 @@ private:
     for (int64_t row : llvm::seq(block)) {
       // Starting from a coefficient of 1 saves a multiplication.
       auto order = llvm::to_vector(llvm::seq(patch));
-      std::ranges::stable_partition(order,
-                                    [&](int64_t k) { return op.getCoefficient(row, k) == 1; });
+      auto *one = llvm::find_if(order, [&](int64_t k) { return op.getCoefficient(row, k) == 1; });
+      if (one != order.end())
+        std::swap(order.front(), *one);
       Value sum;
       for (int64_t k : order)
         sum = addMultiple(sum, op.getCoefficient(row, k), vector[k]);

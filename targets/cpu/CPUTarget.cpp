@@ -86,11 +86,11 @@ private:
   }
 
   void addLoweringPasses(OpPassManager &passes, const Machine &machine) const {
-    passes.addNestedPass<func::FuncOp>(
-        createUnrollTiles({.lanes = tilings.vectorBytes / 4, .instructions = machine.name()}));
-    passes.addPass(createCSEPass());
     passes.addPass(createExpandMath({.expandRounding = !machine.isArm() && !machine.has("sse4.1"),
                                      .expandF16 = !machine.isArm() && !machine.has("f16c")}));
+    passes.addPass(createCSEPass());
+    passes.addNestedPass<func::FuncOp>(
+        createUnrollTiles({.lanes = tilings.vectorBytes / 4, .instructions = machine.name()}));
     passes.addPass(createLowerAccesses());
     passes.addPass(createCSEPass());
     passes.addPass(createConvertToLLVM());

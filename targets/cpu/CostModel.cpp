@@ -18,8 +18,8 @@ constexpr double multipliesPerCycle = 2, loadsPerCycle = 2, multiplyLatency = 4;
 /// Breaks ties between tiles: a load is not quite free, and the right side's come from further
 /// away.
 constexpr double loadPenalty = 0.05, rightSidePenalty = 0.08;
-/// A longer elementwise chain has parallelism enough of its own, and is unrolled less.
-constexpr int64_t longChain = 16;
+/// A longer elementwise chain takes long to compile, and is unrolled less.
+constexpr int64_t longChain = 96;
 /// Each row of a tile may need an address register of its own.
 constexpr int64_t maxTileRows = 8;
 /// Independent chains of scalar steps that hide each other's latency, and still fit in registers.
@@ -114,7 +114,8 @@ private:
     int64_t pixels = divideUp(rows, divideUp(rows, most));
     return {.rows = pixels,
             .columns = vectors(count),
-            .blockRows = divideUp(work.rows.isConstant() ? rows : widestRow, pixels),
+            .blockRows =
+                divideUp(work.rows.isConstant() ? std::min(rows, widestRow) : widestRow, pixels),
             .blockColumns = divideUp(columns, vectors(count))};
   }
 

@@ -17,6 +17,8 @@ public:
 
   /// Whether one instruction does it. Otherwise the even and the odd elements take a pass each.
   bool isNative() const;
+  /// Whether it can take its left operand from a lane. bfdot could, but LLVM does not select that.
+  bool picksLanes() const { return isNative() && !leftFormat.isBF16(); }
   int64_t passes() const { return isNative() ? 1 : 2; }
 
   /// Adds one pass's products to `sums`. Each operand has 32 bits for each sum.

@@ -25,7 +25,9 @@ using tile::Values;
 class Unroller : public Distributor {
 public:
   Unroller(func::FuncOp kernel, int64_t lanes, const Machine &machine)
-      : Distributor(kernel, lanes), machine(machine) {}
+      : Distributor(kernel, lanes), machine(machine) {
+    abreast = 8; // Two units, and a latency of four cycles. That is worth a few spills.
+  }
 
 private:
   /// Outer products, one for each element or group of elements along the depth.
@@ -41,7 +43,7 @@ private:
     VectorType rhs = op.getRhs().getType();
     int64_t group = narrow ? 32 / rhs.getElementTypeBitWidth() : 1,
             steps = rhs.getDimSize(rowAxis) / group,
-            run = narrow && !narrow->isNative() ? 1 : std::gcd(steps, machine.leftLanes());
+            run = narrow && !narrow->picksLanes() ? 1 : std::gcd(steps, machine.leftLanes());
     for (int64_t step : llvm::seq(steps))
       for (int64_t pass : llvm::seq(narrow ? narrow->passes() : 1))
         for (size_t i : visitingOrder(op, /*holdsLeft=*/run > 1)) {

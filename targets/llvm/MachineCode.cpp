@@ -67,7 +67,8 @@ void optimise(Module &module, TargetMachine &target) {
 
 } // namespace
 
-std::string compileModule(Module &module, const Backend &backend, CodeForm form, std::string *bitcode) {
+std::string compileModule(Module &module, const Backend &backend, CodeForm form,
+                          std::string *bitcode) {
   std::unique_ptr<TargetMachine> target = createTargetMachine(backend);
   module.setTargetTriple(target->getTargetTriple());
   module.setDataLayout(target->createDataLayout());
@@ -125,7 +126,8 @@ Expected<Compiled> compileModules(ArrayRef<mlir::ModuleOp> modules, const Backen
     LLVMContext own;
     std::unique_ptr<Module> module = mlir::translateModuleToLLVMIR(modules[i], own, "corbel");
     if (module)
-      compiled.outputs[i] = compileModule(*module, backend, form, backend.keepsBitcode ? &compiled.bitcode[i] : nullptr);
+      compiled.outputs[i] = compileModule(*module, backend, form,
+                                          backend.keepsBitcode ? &compiled.bitcode[i] : nullptr);
     moduleDone();
     return success(module != nullptr);
   };
@@ -138,7 +140,8 @@ Expected<std::string> linkObjects(ArrayRef<std::string> objects, CodeForm form) 
   TemporaryFolder folder;
   if (Error error = folder.create())
     return error;
-  std::vector<std::string> arguments = {"ld.lld", "-z", "noexecstack", "--threads=1", "-o", folder.path("kernels")};
+  std::vector<std::string> arguments = {"ld.lld",      "-z", "noexecstack",
+                                        "--threads=1", "-o", folder.path("kernels")};
   if (form == CodeForm::Relocatable)
     arguments.emplace_back("--relocatable");
   else

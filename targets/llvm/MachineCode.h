@@ -37,9 +37,11 @@ llvm::Expected<Compiled> compileModules(llvm::ArrayRef<mlir::ModuleOp> modules,
                                         llvm::function_ref<void()> moduleDone);
 
 /// Optimises the module in place, and returns an object file or text.
-std::string compileModule(llvm::Module &module, const Backend &backend, CodeForm form, std::string *bitcode = nullptr);
+std::string compileModule(llvm::Module &module, const Backend &backend, CodeForm form,
+                          std::string *bitcode = nullptr);
 
 /// A relocatable object, or else a shared one, which fails if it needs what it does not define.
-llvm::Expected<std::string> linkObjects(llvm::ArrayRef<std::string> objects, CodeForm form = CodeForm::Loadable);
+llvm::Expected<std::string> linkObjects(llvm::ArrayRef<std::string> objects,
+                                        CodeForm form = CodeForm::Loadable);
 
 } // namespace corbel

@@ -66,6 +66,8 @@ def test_dense_connections_are_written_in_place(check):
     x = image("n", 23, 21, 24)
     for channels in (24, 41, 58):
         x = op.Concat(x, op.Relu(conv(x, channels, 17, (1, 1))), axis=1)
-    branches = [op.Relu(conv(x, 75, 9 + size, (size, size), pads=[size // 2] * 4)) for size in (1, 3, 5)]
+    branches = [
+        op.Relu(conv(x, 75, 9 + size, (size, size), pads=[size // 2] * 4)) for size in (1, 3, 5)
+    ]
     pooled = op.MaxPool(x, kernel_shape=[3, 3], pads=[1] * 4)
     check(conv(op.Concat(*branches, pooled, axis=1), 111, 8, (1, 1)), n=[1, 3, 0])

@@ -1,4 +1,4 @@
-"""3×3 convolutions that a CPU computes by Winograd's method, against direct sums in float64."""
+"""3x3 convolutions that a CPU computes by Winograd's method, against direct sums in float64."""
 
 import numpy as np
 import pytest

@@ -70,8 +70,8 @@ const char *{0}_run({0}_call *call);
 
 const artifact::PlanT &planOfKernels(const artifact::EntryPointT &entry,
                                      const artifact::VariantT &variant) {
-  for (const auto &tensor : llvm::concat<const std::unique_ptr<artifact::TensorT>>(
-           entry.inputs, entry.outputs))
+  for (const auto &tensor :
+       llvm::concat<const std::unique_ptr<artifact::TensorT>>(entry.inputs, entry.outputs))
     if (tensor->role != artifact::Role::Whole || tensor->type == ElementType::String)
       refuse(quote(tensor->name) + " needs the runtime's strings, sequences or optionals");
   for (const auto &step : variant.plans.front()->steps)
@@ -151,18 +151,18 @@ std::string Interface::header(llvm::StringRef modelFile) const {
   auto addTensor = [&](const char *qualifier, const std::string &field,
                        const artifact::TensorT &tensor) {
     auto format = [&](uint32_t dim) { return runtime::formatShapeValue(entry, dim); };
-    fields += concat("  // ", quote(tensor.name), ": ",
-                     runtime::typeInfo(corbel_type(tensor.type)).name, " [",
-                     runtime::join(tensor.dims, format), "]\n  ", qualifier,
-                     elementInC(tensor.type), " *", field, ";\n");
+    fields +=
+        concat("  // ", quote(tensor.name), ": ", runtime::typeInfo(corbel_type(tensor.type)).name,
+               " [", runtime::join(tensor.dims, format), "]\n  ", qualifier,
+               elementInC(tensor.type), " *", field, ";\n");
   };
 
   runtime::Ranges ranges(entry);
   std::vector<uint32_t> open = runtime::findOpenSymbols(entry);
   for (const Size &size : sizes) {
     std::string field = names.take("size_", entry.symbols[size.symbol]);
-    fields += concat("  // The dimension ", quote(entry.symbols[size.symbol]), "\n  int64_t ", field,
-                     ";\n");
+    fields += concat("  // The dimension ", quote(entry.symbols[size.symbol]), "\n  int64_t ",
+                     field, ";\n");
     addLimit(field, "MIN", ranges.symbol(size.symbol).low);
     if (!llvm::is_contained(open, size.symbol))
       addLimit(field, "MAX", ranges.symbol(size.symbol).high);
@@ -180,7 +180,8 @@ std::string Interface::header(llvm::StringRef modelFile) const {
 
   std::string needs;
   if (!variant.features.empty())
-    needs = concat("\n// It does not check that the CPU has ", runtime::join(variant.features), ".");
+    needs =
+        concat("\n// It does not check that the CPU has ", runtime::join(variant.features), ".");
   return llvm::formatv(headerForm, name, upper, quote(modelFile), printable(variant.target), needs,
                        runtime::bufferAlignment, scratchOffset + scratchBytes, scratchBytes, limits,
                        fields);

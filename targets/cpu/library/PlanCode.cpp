@@ -144,13 +144,14 @@ private:
   void checkCall() {
     require(b.CreateIsNotNull(call), "the call is null");
     auto isAligned = [&](Value *address, uint64_t alignment) {
-      return b.CreateAnd(b.CreateIsNotNull(address),
-                         b.CreateIsNull(b.CreateAnd(b.CreatePtrToInt(address, integer),
-                                                    alignment - 1)));
+      return b.CreateAnd(
+          b.CreateIsNotNull(address),
+          b.CreateIsNull(b.CreateAnd(b.CreatePtrToInt(address, integer), alignment - 1)));
     };
     workspace = pointerAt(call, Interface::Workspace);
-    require(isAligned(workspace, runtime::bufferAlignment),
-            concat("the workspace is null, or not aligned to ", runtime::bufferAlignment, " bytes"));
+    require(
+        isAligned(workspace, runtime::bufferAlignment),
+        concat("the workspace is null, or not aligned to ", runtime::bufferAlignment, " bytes"));
     for (auto [symbol, index] : interface.sizes) {
       Value *size = b.CreateLoad(integer, field(call, index));
       require(b.CreateIsNotNeg(size),

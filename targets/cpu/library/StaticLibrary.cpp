@@ -38,7 +38,8 @@ std::string includeBytes(StringRef symbol, StringRef file, artifact::Extent exte
   std::string text;
   raw_string_ostream os(text);
   os << ".pushsection .rodata." << symbol << ",\"a\"\n.balign " << runtime::bufferAlignment
-     << "\n.globl " << symbol << "\n" << symbol << ":\n.incbin \"";
+     << "\n.globl " << symbol << "\n"
+     << symbol << ":\n.incbin \"";
   for (unsigned char byte : file)
     os << format("\\%03o", byte);
   os << "\", " << extent.offset() << ", " << extent.size() << "\n.popsection\n";

@@ -99,6 +99,23 @@ using Modes =
     testing::Types<Mode<float, true>, Mode<float, false>, Mode<double, true>, Mode<double, false>>;
 TYPED_TEST_SUITE(Accuracy, Modes);
 
+TYPED_TEST(Accuracy, ApproximateExpGivesUpOnlyTheExtremes) {
+  using Real = TypeParam::Real;
+  Interpreter function = this->expand("math.exp %x fastmath<afn>");
+  for (Real x : this->inputs({1, 100})) {
+    Real actual = this->run(function, x);
+    Exact expected = std::exp(Exact(x));
+    if (expected < 0x1p-125)
+      ASSERT_TRUE(actual >= 0 && actual <= 0x1p-124) << x;
+    else if (expected > 0x1p127)
+      ASSERT_GE(actual, 0x1p126) << x;
+    else
+      ASSERT_LE(this->errorOf(actual, expected), 3) << x;
+  }
+  EXPECT_EQ(this->run(function, -INFINITY), 0);
+  EXPECT_EQ(this->run(function, INFINITY), INFINITY);
+}
+
 TYPED_TEST(Accuracy, Exp) { this->expectWithin(3, "exp", expl, this->inputs({2, 110, 760})); }
 
 TYPED_TEST(Accuracy, ExpOfMaskedLogitsIsZeroWithoutUnderflow) {

@@ -40,3 +40,15 @@ func.func @half(%x: f64) -> f16 {
   %0 = arith.truncf %x : f64 to f16
   return %0 : f16
 }
+
+// Beside 1, a tiny or a huge exponential needs no second scaling.
+// CHECK-LABEL: @logistic
+// CHECK-NOT: arith.shrui
+// CHECK: return
+func.func @logistic(%x: f32) -> f32 {
+  %one = arith.constant 1.0 : f32
+  %0 = math.exp %x : f32
+  %1 = arith.addf %0, %one : f32
+  %2 = arith.divf %x, %1 : f32
+  return %2 : f32
+}

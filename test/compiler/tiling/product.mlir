@@ -15,13 +15,13 @@ func.func @short_epilogue(%x: !graph.tensor<[n, 64], f32>, %w: !graph.tensor<[64
   return %1 : !graph.tensor<[n, 384], f32>
 }
 
-// A long one is a second stage, which takes a row at a time.
+// A long one is a second stage, which takes one vector of each row at a time.
 // CHECK-LABEL: @long_epilogue
 // CHECK: %[[STAGED:.*]] = tile.scratch
 // CHECK: tile.dot
 // CHECK: tile.store %{{.*}}, %[[STAGED]]
 // CHECK: tile.barrier
-// CHECK: math.erf %{{.*}} : vector<1x
+// CHECK: math.erf %{{.*}} : vector<{{[4-6]}}x8xf32>
 func.func @long_epilogue(%x: !graph.tensor<[n, 64], f32>, %w: !graph.tensor<[64, 384], f32>)
     -> !graph.tensor<[n, 384], f32> attributes {tile.kind = "matmul"} {
   %0 = graph.matmul %x, %w : <[n, 64], f32>, <[64, 384], f32> -> <[n, 384], f32>

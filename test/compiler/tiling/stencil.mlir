@@ -40,3 +40,17 @@ func.func @long_window(%x: !graph.tensor<[115, 64], f32>) -> !graph.tensor<[16, 
       : <[115, 64], f32> -> <[16, 64], f32>
   return %0 : !graph.tensor<[16, 64], f32>
 }
+
+// Only the tiles at the two ends of a row have masks.
+// CHECK-LABEL: @ends
+// CHECK: tile.load %arg0[{{.*}}] if [
+// CHECK: tile.store
+// CHECK-NOT: if [
+// CHECK: tile.store
+// CHECK: tile.load %arg0[{{.*}}] if [
+func.func @ends(%x: !graph.tensor<[32, 16], f32>) -> !graph.tensor<[32, 16], f32>
+    attributes {tile.kind = "window"} {
+  %0 = graph.window sum %x sizes [3, 1] strides [1, 1] dilations [1, 1] low [1, 0]
+      : <[32, 16], f32> -> <[32, 16], f32>
+  return %0 : !graph.tensor<[32, 16], f32>
+}

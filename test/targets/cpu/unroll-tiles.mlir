@@ -15,6 +15,30 @@ func.func @chain(%x: !buffer, %y: !buffer) {
   return
 }
 
+// A long one goes an operation at a time, so that its vectors hide each other's latency.
+// CHECK-LABEL: @long_chain
+// CHECK: %[[A:.*]] = math.exp
+// CHECK: %[[B:.*]] = math.exp
+// CHECK-NEXT: math.exp %[[A]]
+// CHECK-NEXT: math.exp %[[B]]
+func.func @long_chain(%x: !buffer, %y: !buffer) {
+  %0 = tile.load %x[column<8>] : !buffer, vector<1x8xf32>
+  %1 = math.exp %0 : vector<1x8xf32>
+  %2 = math.exp %1 : vector<1x8xf32>
+  %3 = math.exp %2 : vector<1x8xf32>
+  %4 = math.exp %3 : vector<1x8xf32>
+  %5 = math.exp %4 : vector<1x8xf32>
+  %6 = math.exp %5 : vector<1x8xf32>
+  %7 = math.exp %6 : vector<1x8xf32>
+  %8 = math.exp %7 : vector<1x8xf32>
+  %9 = math.exp %8 : vector<1x8xf32>
+  %10 = math.exp %9 : vector<1x8xf32>
+  %11 = math.exp %10 : vector<1x8xf32>
+  %12 = math.exp %11 : vector<1x8xf32>
+  tile.store %12, %y[column<8>] : !buffer, vector<1x8xf32>
+  return
+}
+
 // What is the same in every lane is computed as a scalar.
 // CHECK-LABEL: @uniform
 // CHECK: math.exp %{{.*}} : f32
