@@ -71,8 +71,12 @@ CONFIGURATIONS = [
     arm("arm", "aarch64"),
     arm("arm_dot", "aarch64+dotprod+bf16"),
     Configuration("opencl", "--target opencl", run_flags="--device opencl"),
-    Configuration("opencl_cpu", "--target opencl:cpu", run_flags="--device opencl"),
-    Configuration("opencl_plain", "--target opencl -O0", run_flags="--device opencl"),
+    Configuration(
+        "opencl_cpu", "--target opencl:cpu", run_flags="--device opencl", sampling_period=12
+    ),
+    Configuration(
+        "opencl_plain", "--target opencl -O0", run_flags="--device opencl", sampling_period=24
+    ),
     Configuration("npu", "--target npu", run_flags="--device npu-sim"),
     Configuration(
         "npu_xdna", "--target npu:xdna", run_flags="--device npu-sim", sampling_period=12

@@ -229,8 +229,8 @@ TypedAttr numberOf(Type type, double value) {
 }
 
 bool isAnchor(Operation *op) {
-  return isa<ReduceOp, ScanOp, ScatterOp, LeastOp, SortOp, WindowOp, MatMulOp, ConvOp, TransformOp, SoftmaxOp,
-             NormalizeOp, AttentionOp, RecurOp>(op);
+  return isa<ReduceOp, ScanOp, ScatterOp, LeastOp, SortOp, WindowOp, MatMulOp, ConvOp, TransformOp,
+             SoftmaxOp, NormalizeOp, AttentionOp, RecurOp>(op);
 }
 
 bool isStep(Operation *op) {

@@ -281,8 +281,12 @@ LogicalResult TransformOp::verify() {
   if (getType().getRank() != 4 || getMatrix().getType().getRank() != 2 || getMatrix().empty())
     return emitOpError("needs a result of rank 4, and a matrix");
   ShapeRef image = getType().getShape();
-  Shape patches{image[0], ceilDiv(image[1], getBlockSize()), ceilDiv(image[2], getBlockSize()),
-                getPatchSize(), getPatchSize(), image[3]};
+  Shape patches{image[0],
+                ceilDiv(image[1], getBlockSize()),
+                ceilDiv(image[2], getBlockSize()),
+                getPatchSize(),
+                getPatchSize(),
+                image[3]};
   if (shapeOf(getSource()) != ShapeRef(patches))
     return emitOpError("needs one patch for each block of its result");
   return expectFloats(*this);
@@ -291,7 +295,8 @@ LogicalResult TransformOp::verify() {
 LogicalResult PlaceOp::verify() {
   if (getTarget() && getTarget().getType() != getType())
     return emitOpError("must have its target's type");
-  if (failed(expectEntries(*this, getType().getRank(), {getLow().size(), shapeOf(getSource()).size()})))
+  if (failed(expectEntries(*this, getType().getRank(),
+                           {getLow().size(), shapeOf(getSource()).size()})))
     return failure();
   for (auto [low, part, whole] : llvm::zip(getLow(), shapeOf(getSource()), getType().getShape()))
     if (isLess(low, 0) == Answer::Yes || isLess(whole, low + part) == Answer::Yes)

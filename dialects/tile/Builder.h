@@ -32,7 +32,8 @@ public:
 
   Index grid(ShapeRef extents);
   mlir::Value scratch(int64_t elements, mlir::Type element);
-  /// From here on, `buffer` holds the elements of a larger one from `first` on, under their offsets.
+  /// From here on, `buffer` holds the elements of a larger one from `first` on, under their
+  /// offsets.
   void window(mlir::Value buffer, Expr first) { windows[buffer] = first; }
   void barrier() { BarrierOp::create(*this); }
 

@@ -73,7 +73,8 @@ void Interpreter::setWorkspace(SharedMemory memory) {
     throw Error(CORBEL_ERROR_ARGUMENT, "the workspace has ", memory->size,
                 " bytes, and the model needs ", model.workspace().bytes);
   if (memory && reinterpret_cast<uintptr_t>(memory->pointer()) % bufferAlignment != 0)
-    throw Error(CORBEL_ERROR_ARGUMENT, "the workspace is not aligned to ", bufferAlignment, " bytes");
+    throw Error(CORBEL_ERROR_ARGUMENT, "the workspace is not aligned to ", bufferAlignment,
+                " bytes");
   releaseMemory();
   workspace = std::move(memory);
 }

@@ -35,11 +35,13 @@ std::string explainUnbounded(const EntryPointT &entry, const std::string &subjec
     std::string flags;
     for (uint32_t symbol : open)
       flags += concat(" --dim ", printable(entry.symbols[symbol]), "=1:MAX");
-    return concat("the memory of a run has no bound while a dimension has none; compile with", flags);
+    return concat("the memory of a run has no bound while a dimension has none; compile with",
+                  flags);
   }
   std::vector<bool> isLate = findLateValues(entry);
   if (std::ranges::any_of(factors, [&](uint32_t value) -> bool { return isLate[value]; }))
-    return concat("the size of ", subject, " depends on data, and no bound on it is known; cut the ",
+    return concat("the size of ", subject,
+                  " depends on data, and no bound on it is known; cut the ",
                   "graph ahead of it with --outputs, or let a session allocate its own memory");
   return concat(subject, " could take over ", formatBytes(maxBufferBytes),
                 "; compile with tighter bounds in --dim");

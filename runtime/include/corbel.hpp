@@ -71,7 +71,7 @@ public:
     return index;
   }
 
-size_t workspaceSize() const {
+  size_t workspaceSize() const {
     size_t bytes = 0;
     Exception::check(corbel_model_get_workspace_size(get(), &bytes));
     return bytes;

@@ -8,7 +8,7 @@
 
 static std::atomic<size_t> allocations = 0;
 
-// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the C library's names.
+// NOLINTBEGIN(*reserved-*identifier,readability-identifier-naming): the C library's names.
 extern "C" {
 void *__libc_malloc(size_t size);
 void *__libc_calloc(size_t count, size_t size);
@@ -30,7 +30,7 @@ void *mmap(void *address, size_t size, int protection, int flags, int file, off_
   return std::bit_cast<void *>(syscall(SYS_mmap, address, size, protection, flags, file, offset));
 }
 }
-// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+// NOLINTEND(*reserved-*identifier,readability-identifier-naming)
 
 namespace corbel::test {
 namespace {

@@ -225,8 +225,9 @@ TEST_F(Command, OlderProcessorsGetTheirVariantOrAnExplanation) {
   EXPECT_THAT(on("Nehalem", {"devices"}).out, HasSubstr("x86-64-v2"));
   Outcome outcome = on("core2duo", run);
   EXPECT_EQ(outcome.status, 1);
-  EXPECT_THAT(outcome.err, AllOf(HasSubstr("lacks (avx512f, avx2, sse4.2)"),
-                                 HasSubstr("lacks (sse4.2, popcnt)"), HasSubstr("--target cpu")));
+  EXPECT_THAT(outcome.err,
+              AllOf(HasSubstr("lacks (avx512f, avx2, sse4.2)"), HasSubstr("lacks (sse4.2, popcnt)"),
+                    HasSubstr("--target x86-64\n")));
 }
 
 TEST_F(Command, TheExampleRunsAModelIn30Lines) {

@@ -366,7 +366,7 @@ TEST_F(OpenCL, LetsOclgrindSeeEachBuffer) {
   expectAffineResult(run(checker, clean.finish()));
   Arguments repeated = checker;
   repeated.insert(repeated.begin(), "env");
-  repeated.insert(repeated.end(), {CORBEL_COMMAND, "bench", clean.path, "--dim", "batch=3"});
+  repeated.insert(repeated.end(), {CORBEL_COMMAND, "bench", clean.path, "--input", "x.npy"});
   Outcome outcome = execute(repeated);
   EXPECT_EQ(outcome.status, 0);
   EXPECT_EQ(outcome.err.substr(0, 1000), "");

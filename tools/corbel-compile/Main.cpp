@@ -3,14 +3,14 @@
 #include "compiler/Passes.h"
 #include "compiler/Pipeline.h"
 #include "compiler/package/Packager.h"
+#include "compiler/tuning/TuningFile.h"
 #include "runtime/support/Text.h"
 #include "targets/Targets.h"
-#include "compiler/tuning/TuningFile.h"
-#include "tools/corbel-compile/Tuner.h"
 #include "targets/cpu/library/StaticLibrary.h"
 #include "targets/llvm/TemporaryFolder.h"
 #include "tools/corbel-compile/Options.h"
 #include "tools/corbel-compile/Progress.h"
+#include "tools/corbel-compile/Tuner.h"
 
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Signals.h"
@@ -133,7 +133,8 @@ private:
     return lower(graph, target, tuning.targets[target.name().str()], 0);
   }
 
-  llvm::Expected<OwningOpRef<ModuleOp>> lower(ModuleOp graph, const Target &target, const Choices &choices, size_t trial) const {
+  llvm::Expected<OwningOpRef<ModuleOp>> lower(ModuleOp graph, const Target &target,
+                                              const Choices &choices, size_t trial) const {
     OwningOpRef<ModuleOp> module = graph.clone();
     if (!options.tuning.empty())
       setTuning(*module, choices, trial);
@@ -158,7 +159,8 @@ private:
     return packager.finish();
   }
 
-  Error writeVariant(ModuleOp planned, const Target &target, CodeForm form, const std::string &path) {
+  Error writeVariant(ModuleOp planned, const Target &target, CodeForm form,
+                     const std::string &path) {
     Packager packager(path, report);
     if (Error error = packager.addVariant(planned, target, form))
       return error;
@@ -167,7 +169,9 @@ private:
 
   Error tune(ModuleOp graph, const Targets &targets) {
     for (const auto &target : targets) {
-      Tuner tuner{[&](const Choices &choices, size_t trial) { return lower(graph, *target, choices, trial); },
+      Tuner tuner{[&](const Choices &choices, size_t trial) {
+                    return lower(graph, *target, choices, trial);
+                  },
                   [&](ModuleOp planned, const std::string &path) {
                     return writeVariant(planned, *target, CodeForm::Loadable, path);
                   },

@@ -60,22 +60,27 @@ void setDimension(ImportOptions &options, const std::string &name, llvm::StringR
 }
 
 void addShapeOptions(CLI::App &app, ImportOptions &options) {
-  addAssignments(app, "--dim", "NAME=N|MIN:MAX",
-                 "Fix a symbolic dimension, or bound it; otherwise it may have any size at run time",
-                 std::bind_front(setDimension, std::ref(options)));
-  addAssignments(app, "--shape", "INPUT=1x3x224x224", "Fix an input's whole shape",
+  addAssignments(
+      app, "--dim", "NAME=N|MIN:MAX",
+      "Fix a symbolic dimension, or bound it; otherwise it may have any size at run time",
+      std::bind_front(setDimension, std::ref(options)));
+  addAssignments(app, "--shape", "INPUT=1x3x224x224",
+                 "Give an input's whole shape; ? is a size that a run binds",
                  [&](const std::string &name, llvm::StringRef value) {
                    std::vector<int64_t> sizes;
                    if (!value.empty())
                      for (llvm::StringRef size : llvm::split(value, 'x'))
-                       sizes.push_back(parseSize("--shape", size));
+                       sizes.push_back(size == "?" ? -1 : parseSize("--shape", size));
                    options.shapes[name] = sizes;
                  });
 }
 
 void addTuningOptions(CLI::App &app, CompileOptions &options) {
-  CLI::Option *tune = app.add_flag("--tune", options.tunes, "Time a few schedules for each kernel on the device, and keep the fastest");
-  app.add_option("--tuning", options.tuning, "The schedules that --tune has kept; with --tune, by default OUTPUT.tuning")
+  CLI::Option *tune =
+      app.add_flag("--tune", options.tunes,
+                   "Time a few schedules for each kernel on the device, and keep the fastest");
+  app.add_option("--tuning", options.tuning,
+                 "The schedules that --tune has kept; with --tune, by default OUTPUT.tuning")
       ->type_name("FILE");
   auto split = [&](const std::string &text) {
     llvm::BumpPtrAllocator memory;
@@ -84,8 +89,10 @@ void addTuningOptions(CLI::App &app, CompileOptions &options) {
     llvm::cl::TokenizeGNUCommandLine(text, saver, words);
     options.benchOptions.assign(words.begin(), words.end());
   };
-  app.add_option_function<std::string>("--tune-with", split, "Options of `corbel bench`, such as \"--threads 1 --dim seq=64\"")
-      ->type_name("OPTIONS")->needs(tune);
+  app.add_option_function<std::string>(
+         "--tune-with", split, "Options of `corbel bench`, such as \"--threads 1 --dim seq=64\"")
+      ->type_name("OPTIONS")
+      ->needs(tune);
 }
 
 /// Gives the library a name, if it has none, from that of its file.
@@ -104,7 +111,8 @@ void checkLibrary(CompileOptions &options) {
   auto isWordPart = [](char c) { return llvm::isAlnum(c) || c == '_'; };
   if (options.name.empty() || !llvm::isAlpha(options.name.front()) ||
       !llvm::all_of(options.name, isWordPart))
-    throw CLI::ValidationError("\"" + options.name + "\" cannot start the names in a C header; "
+    throw CLI::ValidationError("\"" + options.name +
+                               "\" cannot start the names in a C header; "
                                "give --name a letter, then letters, digits and underscores");
 }
 
@@ -114,12 +122,9 @@ std::variant<CompileOptions, int> parseOptions(int argc, char **argv) {
   CompileOptions options;
   int level = 2;
   std::string emit;
-  const std::map<std::string, Emit> stages = {{"graph", Emit::Graph},
-                                              {"tile", Emit::Tile},
-                                              {"plan", Emit::Plan},
-                                              {"llvm", Emit::LLVM},
-                                              {"asm", Emit::Assembly},
-{"static-library", Emit::StaticLibrary}};
+  const std::map<std::string, Emit> stages = {
+      {"graph", Emit::Graph}, {"tile", Emit::Tile},    {"plan", Emit::Plan},
+      {"llvm", Emit::LLVM},   {"asm", Emit::Assembly}, {"static-library", Emit::StaticLibrary}};
 
   CLI::App app("Compile an ONNX model into an artifact", "corbel compile");
   app.add_option("MODEL", options.model, "The .onnx file")->required()->type_name("FILE");
@@ -156,7 +161,8 @@ std::variant<CompileOptions, int> parseOptions(int argc, char **argv) {
       ->check(CLI::Range(0, 3).description(""))
       ->type_name("N");
   addTuningOptions(app, options);
-  app.add_option("--emit", emit, "Write a stage as text, or a static library and its header, and no artifact")
+  app.add_option("--emit", emit,
+                 "Write a stage as text, or a static library and its header, and no artifact")
       ->check(CLI::IsMember(stages))
       ->type_name("WHAT");
   app.add_option("--name", options.name,
@@ -179,7 +185,8 @@ std::variant<CompileOptions, int> parseOptions(int argc, char **argv) {
       throw CLI::RequiresError("--tune", "-o or --tuning");
     if (options.tunes && options.tuning.empty())
       options.tuning = options.output + ".tuning";
-    if (options.emit == Emit::StaticLibrary) checkLibrary(options);
+    if (options.emit == Emit::StaticLibrary)
+      checkLibrary(options);
     else if (!options.name.empty())
       throw CLI::RequiresError("--name", "--emit static-library");
   } catch (const CLI::ParseError &error) {

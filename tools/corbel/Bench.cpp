@@ -132,7 +132,8 @@ Profile profile(const SharedModel &model, const Inputs &inputs, const Options &o
       samples[step].push_back(session.profile(step).seconds);
   });
   std::vector<double> medians(samples.size());
-  std::ranges::transform(samples, medians.begin(), [](auto &each) { return percentile(each, 0.5); });
+  std::ranges::transform(samples, medians.begin(),
+                         [](auto &each) { return percentile(each, 0.5); });
   return {*model, session, medians, options};
 }
 
@@ -141,8 +142,7 @@ void printText(const runtime::Model &model, const Inputs &inputs, const Results 
   std::cout << "ran on " << formatDevice(model, results.threads) << "\n";
   for (size_t index = 0; index < inputs.size(); ++index) {
     const runtime::Port &port = model.signature.inputs[index];
-    std::cout << port.label() << ": "
-              << formatValue(port, viewOf(inputs[index]))
+    std::cout << port.label() << ": " << formatValue(port, viewOf(inputs[index]))
               << (results.isGenerated[index] ? ", generated\n" : "\n");
   }
   if (results.simulation)
@@ -178,7 +178,7 @@ Json toJson(const runtime::Model &model, const Inputs &inputs, const Results &re
                {"runs", results.seconds.size()},
                {"median_ms", milliseconds(results.seconds, 0.5)},
                {"p50_ms", milliseconds(results.seconds, 0.5)},
-{"min_ms", milliseconds(results.seconds, 0)},
+               {"min_ms", milliseconds(results.seconds, 0)},
                {"p99_ms", milliseconds(results.seconds, 0.99)}};
   if (const char *format = model.program->format(); *format)
     json["code"] = format;
@@ -202,7 +202,7 @@ Json toJson(const runtime::Model &model, const Inputs &inputs, const Results &re
                               {"dims", !tensors            ? Json()
                                        : port.isSequence() ? dims
                                                            : dims.front()},
-{"generated", bool(results.isGenerated[index])}});
+                              {"generated", bool(results.isGenerated[index])}});
   }
   if (results.simulation)
     json["simulation"] = results.simulation->toJson();
@@ -228,8 +228,9 @@ void bench(const Options &options) {
     results = simulate(model, candidates, options);
     return true;
   };
-  std::vector<bool> isGenerated = generateInputs(model->signature, inputs, options.dims,
-      isSimulated ? simulation : runOnce(model, options.threads));
+  std::vector<bool> isGenerated =
+      generateInputs(model->signature, inputs, options.dims,
+                     isSimulated ? simulation : runOnce(model, options.threads));
   if (!results.simulation)
     results = (isSimulated ? simulate : measure)(model, inputs, options);
   results.isGenerated = std::move(isGenerated);

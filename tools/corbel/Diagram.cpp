@@ -46,7 +46,7 @@ constexpr size_t colourCount = 7;
 constexpr double margin = 20, column = 7.25, lineHeight = 15, rowPadding = 11, baseline = 17;
 constexpr double laneWidth = 14, memoryWidth = 400, regionGap = 24;
 /// Room for two of the names that exporters give. The rest of a large kernel's are in its tip.
-constexpr size_t maxColumns = 96, maxLines = 4, maxKindColumns = 24;
+constexpr size_t maxColumns = 96, maxLines = 4, maxKindColumns = 36;
 
 /// A step, an input or an output.
 struct Row {
@@ -152,9 +152,10 @@ private:
   Row rowOfPort(uint32_t index) const {
     const artifact::BufferT &buffer = *plan.buffers[index];
     bool isInput = buffer.kind == BufferKind::Input;
-    const runtime::Port &port = *std::ranges::find_if(
-        isInput ? signature.inputs : signature.outputs,
-        [&](auto &each) { return buffer.index <= each.layout.value_or(each.position); });
+    const runtime::Port &port =
+        *std::ranges::find_if(isInput ? signature.inputs : signature.outputs, [&](auto &each) {
+          return buffer.index <= each.layout.value_or(each.position);
+        });
     Row row = {"", port.role, "port", {printable(port.tensor.name) + ": " + port.formatType()}};
     (isInput ? row.writes : row.reads).insert(index);
     return row;

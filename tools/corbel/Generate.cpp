@@ -75,6 +75,7 @@ bool hasNaN(const corbel_tensor &tensor) {
 
 class Generator {
 public:
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): runs must be comparable.
   Generator(const Signature &signature, const Dims &dims, Recipe recipe)
       : signature(signature), recipe(recipe), sizes(chooseSizes(signature, dims, recipe.divisor)) {}
 
@@ -186,7 +187,7 @@ private:
   const Signature &signature;
   Recipe recipe;
   Sizes sizes;
-  std::mt19937_64 random; // NOLINT(bugprone-random-generator-seed): runs must be comparable.
+  std::mt19937_64 random;
 };
 
 /// Adds the sizes that the given inputs have. One that does not fit is left for the run to refuse.
@@ -203,8 +204,8 @@ Dims withSizesOf(const Inputs &inputs, const Signature &signature, Dims dims) {
     const std::string &symbol = signature.entry.symbols[use.symbol];
     for (const auto &[name, size] : std::span(dims).first(askedCount))
       if (name == symbol && size != tensor.dims[use.axis])
-        throw Error(CORBEL_ERROR_ARGUMENT, runtime::printable(name), " cannot be ", size, ": it is ",
-                    tensor.dims[use.axis], " in the given ", port.label());
+        throw Error(CORBEL_ERROR_ARGUMENT, runtime::printable(name), " cannot be ", size,
+                    ": it is ", tensor.dims[use.axis], " in the given ", port.label());
     dims.emplace_back(symbol, tensor.dims[use.axis]);
   }
   return dims;
@@ -262,9 +263,8 @@ std::vector<bool> generateInputs(const Signature &signature, Inputs &inputs, con
       if (!usesIndexLimit)
         break;
     }
-  throw Error(firstError->status, firstError->what(), "; ",
-              anyIsGiven ? "some" : "the", " inputs were generated: choose other sizes, or give ",
-              "real ones with --input");
+  throw Error(firstError->status, firstError->what(), "; ", anyIsGiven ? "some" : "the",
+              " inputs were generated: choose other sizes, or give ", "real ones with --input");
 }
 
 } // namespace corbel::cli

@@ -20,7 +20,7 @@ npu::Module npuModuleOf(const ArtifactFile &file, const VariantT &variant) {
 }
 
 static HostStep describeJump(const artifact::PlanT &plan, size_t index,
-                      const artifact::EntryPointT &entry) {
+                             const artifact::EntryPointT &entry) {
   auto [condition, target] = *plan.steps[index]->action.AsJump();
   const artifact::ShapeValue &value = entry.shapeProgram[condition];
   bool isCertain = value.op() == artifact::ShapeOp::Constant && value.immediate() >= 0;

@@ -18,7 +18,8 @@ struct HostStep {
 npu::Module npuModuleOf(const artifact::ArtifactFile &file, const artifact::VariantT &variant);
 
 /// None for a step on the device. The description is printable.
-std::optional<HostStep> describeHostStep(const artifact::VariantT &variant, const npu::Module &module,
-                                         size_t index, const artifact::EntryPointT &entry);
+std::optional<HostStep> describeHostStep(const artifact::VariantT &variant,
+                                         const npu::Module &module, size_t index,
+                                         const artifact::EntryPointT &entry);
 
 } // namespace corbel::cli

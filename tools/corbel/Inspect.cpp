@@ -123,6 +123,7 @@ void printVariant(const ArtifactFile &file, const VariantT &variant, const Signa
     std::cout << "  machine " << printable(machine.name) << ": " << summarize(machine) << "\n";
   }
 
+  constexpr size_t maxFormulaColumns = 32; // --json has the longer ones.
   Table table("><<<<");
   table.add({"step", "kind", "kernel", "work items", "nodes"});
   const auto &steps = variant.plans.front()->steps;
@@ -134,8 +135,10 @@ void printVariant(const ArtifactFile &file, const VariantT &variant, const Signa
                  host->description + (nodes.empty() ? "" : ": " + formatNodes(nodes))});
     } else if (const LaunchT *launch = steps[index]->action.AsLaunch()) {
       const artifact::KernelT &kernel = *variant.kernels[launch->kernel];
+      std::string items = formatShapeValue(signature.entry, launch->grid);
       table.add({number, printable(kernel.kind), printable(kernel.symbol),
-                 formatShapeValue(signature.entry, launch->grid), formatNodes(launch->nodes)});
+                 items.size() <= maxFormulaColumns ? items : "(by the sizes)",
+                 formatNodes(launch->nodes)});
     } else {
       table.add(
           {number, kindOf(*steps[index], variant), "", "", formatNodes(nodesOf(*steps[index]))});

@@ -110,13 +110,14 @@ static void addCommands(CLI::App &app, Options &options) {
   CLI::App &bench = *add("bench", "Time an artifact, on given or generated inputs", cli::bench);
   addExecution(bench, options);
   addDims(bench, options);
-  bench.add_flag("--profile", options.profile, "Time each kernel, and compare it with the roofline");
-  addPeak(bench, "--peak-gflops", options.peakGflops, "The roofline's GFLOP/s (default: measured, on a CPU)");
+  bench.add_flag("--profile", options.profile,
+                 "Time each kernel, and compare it with the roofline");
+  addPeak(bench, "--peak-gflops", options.peakGflops,
+          "The roofline's GFLOP/s (default: measured, on a CPU)");
   addPeak(bench, "--peak-gbps", options.peakGbps, "The roofline's GB/s (default: measured)");
   bench.add_flag("--timing-only", options.timingOnly,
                  "On npu-sim, count cycles and compute no values");
-  bench.add_option("--timeline", options.timeline, "Write a trace for Perfetto")
-      ->type_name("FILE");
+  bench.add_option("--timeline", options.timeline, "Write a trace for Perfetto")->type_name("FILE");
   addJson(bench, options);
 
   CLI::App &inspect = *add("inspect", "Show what an artifact holds", cli::inspect);

@@ -74,7 +74,7 @@ struct Reads {
   template <int Lanes> [[gnu::always_inline]] double run() const {
     using Vector [[gnu::vector_size(Lanes * sizeof(float))]] = float;
     const auto *begin = reinterpret_cast<const volatile Vector *>(memory.data());
-    const auto *end = begin + memory.size() / sizeof(Vector);
+    const auto *end = reinterpret_cast<const volatile Vector *>(std::to_address(memory.end()));
     size_t done = 0;
     for (; done < leastBytes; done += memory.size())
       for (const volatile Vector *next = begin; next != end; next += vectorsPerStep)
@@ -146,7 +146,7 @@ double measure(unsigned threadCount, Clock::duration windowLength, MakeBurst mak
 } // namespace
 
 double measurePeakFlops(unsigned threads, bool isHeldToAvx2) {
- return measure(threads, 20ms, [=](unsigned) { return MultiplyAdds{isHeldToAvx2}; });
+  return measure(threads, 20ms, [=](unsigned) { return MultiplyAdds{isHeldToAvx2}; });
 }
 
 double measureReadBandwidth(unsigned threads, uint64_t bytes) {

@@ -36,11 +36,13 @@ void run(const Options &options) {
   Table table("<<<");
   // First, so that they are there to look at if the run fails.
   if (options.savedInputs)
-    writeFiles(*options.savedInputs, signature.inputs,
-               [&](size_t index) { return viewOf(inputs[index]); }, table);
+    writeFiles(
+        *options.savedInputs, signature.inputs, [&](size_t index) { return viewOf(inputs[index]); },
+        table);
   session.run();
-  writeFiles(options.outputDirectory, signature.outputs,
-             [&](size_t index) { return viewOf(session.outputs(), index); }, table);
+  writeFiles(
+      options.outputDirectory, signature.outputs,
+      [&](size_t index) { return viewOf(session.outputs(), index); }, table);
   std::cout << "ran on " << formatDevice(*model, session.threadCount()) << "\n";
   table.print();
 }

@@ -67,9 +67,10 @@ Role roleOf(const std::string &name, const Port &port, size_t axis) {
   size_t rank = port.dims.size();
   bool isSum = name.find('+') != std::string::npos;
   // Features have an axis of bins, which a waveform lacks.
-  bool isAudio = axis + 1 == rank && (rank <= 2 || (rank == 3 && port.dims[1] <= 2)) &&
-                 (label.has({"samples", "audio"}) || input.has({"audio", "wav*", "speech", "pcm"}) ||
-                  port.tensor.name == "input_values");
+  bool isAudio =
+      axis + 1 == rank && (rank <= 2 || (rank == 3 && port.dims[1] <= 2)) &&
+      (label.has({"samples", "audio"}) || input.has({"audio", "wav*", "speech", "pcm"}) ||
+       port.tensor.name == "input_values");
   if (port.isSequence() || label.has({"batch*"}))
     return Role::Batch;
   if (label.has({"total"}) || (isSum && label.has({"past", "cache*"})))

@@ -46,7 +46,8 @@ void Svg::text(Point at, std::string_view style, std::string_view text, std::str
 }
 
 void Svg::rectangle(Point corner, Point size, std::string_view style, std::string_view tip) {
-  add("rect", {{"x", corner.x}, {"y", corner.y}, {"width", size.x}, {"height", size.y}}, style, tip);
+  add("rect", {{"x", corner.x}, {"y", corner.y}, {"width", size.x}, {"height", size.y}}, style,
+      tip);
 }
 
 void Svg::circle(Point centre, double radius, std::string_view style) {

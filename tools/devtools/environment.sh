@@ -16,5 +16,5 @@ if ! "$folder/bin/python" -m pip --version &>/dev/null && ! python3 -m venv --cl
   echo "error: cannot create $folder; install Python 3.11 or later with venv (python3-venv)" >&2
   exit 1
 fi
-"$folder/bin/python" -m pip install --quiet --disable-pip-version-check -r "$requirements" >&2
+"$folder/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile -r "$requirements" >&2
 cp --remove-destination "$requirements" "$installed"

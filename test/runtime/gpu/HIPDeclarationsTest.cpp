@@ -7,10 +7,10 @@
 #include <nlohmann/json.hpp>
 
 #if __has_include(<hip/hip_runtime_api.h>)
-// NOLINTBEGIN(bugprone-reserved-identifier): the header's own switches.
+// NOLINTBEGIN(*reserved-*identifier): the header's own switches.
 #define __HIP_PLATFORM_AMD__
 #define __HIP_DISABLE_CPP_FUNCTIONS__
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(*reserved-*identifier)
 #include <hip/hip_runtime_api.h>
 #endif
 

@@ -5,5 +5,5 @@ import sys
 
 from corbel._compiler import PROGRAMS
 
-program = PROGRAMS / "corbel"
+program = str(PROGRAMS / "corbel")
 os.execve(program, [program, *sys.argv[1:]], {**os.environ, "CORBEL_PYTHON": sys.executable})

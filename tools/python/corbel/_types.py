@@ -33,7 +33,8 @@ def dtype_named(name: str) -> np.dtype[Any]:
         return np.dtype(name)
     import ml_dtypes  # Few models need it, and it is slow to import.
 
-    return np.dtype(getattr(ml_dtypes, name))
+    scalar: type[np.generic] = getattr(ml_dtypes, name)
+    return np.dtype(scalar)
 
 
 def _row(number: int, name: str, bits: int, onnx: str = "", numpy: str = "") -> ElementType:
