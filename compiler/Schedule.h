@@ -79,6 +79,8 @@ struct Schedule {
   std::optional<int64_t> heldWidth;
 };
 
+/// The size when all its symbols are 1.
+int64_t atOnes(Expr size);
 /// For cost models: the size if it is known, and else a likely one. At least 1.
 int64_t estimate(Expr size);
 

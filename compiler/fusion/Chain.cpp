@@ -111,10 +111,9 @@ bool Chain::append(func::CallOp call, func::FuncOp kernel) {
   if (!row || call->hasAttr(faultsAttribute) || kernel->hasAttr(tile::updatesAttribute) ||
       isPacked(elementTypeOf(parts.core)) || typeOf(parts.core).getNumElements() == 0)
     return false;
-  bool countsLines = !parts.anchor || isa<WindowOp>(parts.anchor) ||
-                     (isa<ConvOp>(parts.anchor) && !Product::match(parts.anchor));
-  int64_t pixels = countsLines ? estimate(shapeOf(parts.core)[2]) : 1;
-  Stage stage{call, kernel, row->count, divideUp(estimate(row->count * pixels), pixels)};
+  // Seven lines times the batch are few, whatever `estimate` makes of them.
+  int64_t least = atOnes(row->count);
+  Stage stage{call, kernel, row->count, least > 1 ? least : estimate(row->count)};
   stage.rowElements = row->partOf(call.getResult(0), parts.outputOffset.at(row->result));
   if (parts.anchor && Product::match(parts.anchor))
     stage.weightBytes = estimate(typeOf(parts.anchor->getOperand(1)).getNumBytes());

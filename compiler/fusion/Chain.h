@@ -26,8 +26,6 @@ struct Stage {
   mlir::func::CallOp call;
   mlir::func::FuncOp kernel;
   Expr rows;
-  /// Seven lines times the batch are too few for `estimate` to tell from a length, so it gets
-  /// pixels.
   int64_t likelyRows;
   /// Set where the stage reads the previous one's result through a stencil.
   std::optional<Slide> slide;

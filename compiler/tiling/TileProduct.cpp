@@ -21,8 +21,9 @@ using tile::rowAxis;
 /// An epilogue of more instructions than this is not unrolled over the accumulator, but runs as a
 /// second stage in a loop: unrolled GELU takes eight times as long to compile, and spills.
 constexpr int64_t maxUnrolledEpilogue = 7;
-/// With fewer tiles of rows the weights stream by at the memory's pace, and the hardware follows.
-constexpr int64_t minTilesToPrefetch = 3;
+/// With fewer rows the weights stream by at the memory's pace, and the hardware follows.
+constexpr int64_t minRowsToPrefetch = 3;
+constexpr int64_t cacheLine = 64;
 
 class ProductTiling {
 public:
@@ -63,7 +64,11 @@ public:
     Expr tall = max(own.count - rowTiles * low, 0);
     bool isExact = own.granule >= low * (low - 1) || isNonNegative(own.count - rowTiles * low);
     b.when(tall - 1 - tile, [&] { emitRows({rowAxis, own.first + tile * s.rows, s.rows}); });
-    b.when(min(tile - tall, rowTiles - 1 - tile), [&] {
+    // But one row is common, as in a classifier at batch 1, and is worth a tile of its own.
+    bool mayBeSingle = low > 1 && !kernel.isStage() && atOnes(own.count) == 1;
+    if (mayBeSingle)
+      b.when(1 - own.count, [&] { emitRows({rowAxis, 0, 1}); });
+    b.when(min(min(tile - tall, rowTiles - 1 - tile), mayBeSingle ? own.count - 2 : 0), [&] {
       emitRows({rowAxis, own.first + tall + tile * low, low,
                 isExact ? std::nullopt : std::optional(end)});
     });
@@ -128,7 +133,7 @@ private:
     return kernel.forDepth(
         depth.back(), s.depth, sum, [&](const Span &across, const Span &down, Value partial) {
           if (across.size == s.depth || isLess(depth.back(), s.depth) == Answer::Yes)
-            prefetch(panel, with(across.origin), across.size);
+            prefetch(rows, panel, with(across.origin), across.size);
           // A row past the end repeats the last one, which is cheaper than a mask on every step.
           Index left{batch, rows.guards.empty() ? rows.position : min(rows.position, end - 1)};
           llvm::append_range(left, unflatten(across.position));
@@ -156,10 +161,10 @@ private:
   }
 
   /// Each item fetches its share of the next block, a little on every step.
-  void prefetch(Expr panel, IndexRef k, int64_t stepSize) {
+  void prefetch(const Span &rows, Expr panel, IndexRef k, int64_t stepSize) {
     std::optional<Address> weights = kernel.emitter().addressOf(rhs);
     if (!kernel.style.hasCaches || !weights || isLessEqual(panels, s.blockColumns) != Answer::No ||
-        isLess(bandTiles, minTilesToPrefetch) == Answer::Yes)
+        (rows.size < minRowsToPrefetch && (rows.size < s.rows - 1 || bandTiles == 1)))
       return;
 
     auto offsetOfPanel = [&](Expr number) {
@@ -178,9 +183,15 @@ private:
     llvm::append_range(step, k);
     steps.back() = stepsInRun;
     step.back() = floorDiv(k.back(), stepSize);
-    Expr pace = ceilDiv(stepSize * s.columns, max(bandTiles, 1));
-    b.prefetch(weights->buffer,
-               offsetOfPanel((block + 1) * s.blockColumns) + linearize(step, steps) * pace);
+    // Few rows make few tiles, mostly low ones, each of which must fetch several lines a step.
+    int64_t stepElements = stepSize * s.columns;
+    int64_t sharers = std::max<int64_t>(atOnes(bandTiles), bandTiles.isConstant() || !rows.guards.empty() ? 1 : 2);
+    if (kernel.isStage())
+      sharers = stepElements; // A chain's weights stay in the cache.
+    int64_t count = divideUp(stepElements * bytesPerElement(getElementTypeOrSelf(weights->buffer)), cacheLine * sharers);
+    Expr pace = ceilDiv(divideUp(stepElements, count), max(bandTiles, 1));
+    for (int64_t line : llvm::seq(count))
+      b.prefetch(weights->buffer, offsetOfPanel((block + 1) * s.blockColumns) + (linearize(step, steps) * count + line) * pace);
   }
 
   Kernel &kernel;
