@@ -9,6 +9,8 @@ if(CORBEL_STATIC_DEPENDENCIES)
   # Debian's exported targets lead back to the shared libraries. lld takes what it needs from
   # archives in any order.
   file(GLOB llvm_libraries ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a)
+  # Only link-time optimisation calls Polly, and lld never gets bitcode here.
+  list(APPEND llvm_libraries -Wl,--defsym=_Z18getPollyPluginInfov=0)
 else()
   find_library(CORBEL_LIBMLIR MLIR REQUIRED HINTS ${LLVM_LIBRARY_DIR})
   set(llvm_libraries ${CORBEL_LIBMLIR} LLVM)

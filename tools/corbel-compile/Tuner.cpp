@@ -62,6 +62,9 @@ private:
     SmallVector<StringRef> command = {program,  "bench",           artifact,       "--profile",
                                       "--json", "--peak-gflops=1", "--peak-gbps=1"};
     append_range(command, tuner.benchOptions);
+    // LLVM does not truncate the files to which it redirects.
+    if (Error error = joinErrors(folder.write("out", ""), folder.write("errors", "")))
+      return error;
     if (sys::ExecuteAndWait(program, command, std::nullopt, {"", output, errors}, 0, 0, &cause)) {
       StringRef said = cause += expectedToOptional(folder.read("errors")).value_or("");
       said.consume_front("error: ");
