@@ -15,7 +15,9 @@ Type computedType(Type stored) {
   return width < 32 ? Float32Type::get(stored.getContext()) : stored;
 }
 
-int64_t atOnes(Expr size) { return size.substitute([](const Atom &) { return Expr(1); }).offset(); }
+int64_t atOnes(Expr size) {
+  return size.substitute([](const Atom &) { return Expr(1); }).offset();
+}
 
 int64_t estimate(Expr size) {
   // A size that is large already when its symbols are 1, like 49 × batch, is taken at that.

@@ -43,11 +43,6 @@ struct Workload {
   /// What attention loads for each pair of a query and a key: its masks, unless all queries share
   /// them.
   int64_t maskBytes = 0;
-
-  /// Whether a product is of unsigned by signed bytes.
-  bool multipliesBytes() const {
-    return element.isInteger(32) && lhs.isUnsignedInteger(8) && rhs.isSignlessInteger(8);
-  }
 };
 
 /// How to cut a workload into tiles, and tiles into work items.

@@ -21,7 +21,9 @@ using namespace graph;
 StringRef qualifierOf(Operation *anchor, const Group &group) {
   if (!isa<MatMulOp, ConvOp>(anchor))
     return "";
-  if (elementTypeOf(anchor->getOperand(0)).isInteger(8))
+  if (elementTypeOf(anchor->getOperand(0)).isInteger(8) ||
+      (elementTypeOf(anchor->getOperand(0)).isInteger(16) &&
+       elementTypeOf(anchor->getOperand(1)).isInteger(8)))
     return "int8_";
   if (isMinifloat(elementTypeOf(anchor->getOperand(0))))
     return "fp8_";

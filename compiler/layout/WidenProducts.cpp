@@ -31,8 +31,13 @@ public:
 
   void run() {
     Type left = elementTypeOf(lhs.get()), right = elementTypeOf(rhs.get());
-    if (left.isUnsignedInteger(8) && !multiplies(left, right) && multiplies(b.getI8Type(), right))
-      return makeSigned();
+    if (left.isUnsignedInteger(8) && !multiplies(left, right)) {
+      if (multiplies(b.getI8Type(), right))
+        makeSigned();
+      else if (multiplies(b.getI16Type(), right))
+        convertCodes([&](Value codes) { return castTo(b, location, codes, b.getI16Type()); });
+      return;
+    }
     // A CPU decodes weights into f32, whatever else it could multiply.
     bool decodes = target.style().hasCaches && weights.isDecoded(Access(rhs.get()).tensor);
     if ((!isMinifloat(left) && !isHalf(left)) || (multiplies(left, right) && !decodes))
@@ -55,19 +60,25 @@ private:
     return target.schedule(work).multipliesStored;
   }
 
-  /// Σ a·w = Σ (a - 128)·w + 128·Σ w, and flipping the top bit subtracts 128. Padding is flipped
-  /// too.
-  void makeSigned() {
+  /// Of the left side, and its padding too.
+  void convertCodes(function_ref<Value(Value)> convert) {
     if (auto conv = dyn_cast<ConvOp>(product.op)) {
       lhs.set(paddedInput(b, conv));
       conv.setLow(Index(conv.getLow().size(), 0));
     }
+    Access codes(lhs.get());
+    codes.tensor = convert(codes.tensor);
+    lhs.set(codes.materialize(b, location, shapeOf(lhs.get())));
+  }
+
+  /// Σ a·w = Σ (a - 128)·w + 128·Σ w, and flipping the top bit subtracts 128.
+  void makeSigned() {
     auto with128 = [&](MapKind kind, Value x) {
       return simplify::map(b, location, kind, {x, splatLike(b, location, x, 128)});
     };
-    Access codes(lhs.get());
-    codes.tensor = castTo(b, location, with128(MapKind::Xor, codes.tensor), b.getI8Type());
-    lhs.set(codes.materialize(b, location, shapeOf(lhs.get())));
+    convertCodes([&](Value codes) {
+      return castTo(b, location, with128(MapKind::Xor, codes), b.getI8Type());
+    });
 
     Value result = product.op->getResult(0);
     Value terms = castTo(b, location, product.rhs(b), elementTypeOf(result));

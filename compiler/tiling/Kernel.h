@@ -55,8 +55,10 @@ public:
   Kernel(mlir::func::FuncOp source, tile::Builder builder, mlir::ValueRange buffers,
          const Target &target, std::optional<Band> band = std::nullopt);
 
-  /// A stage's buffers may hold only the elements that it wants.
-  Emitter emitter() { return {b, buffers, style.hasDMA || isStage()}; }
+  /// The buffer that a stage takes from the one before holds only the elements that it wants.
+  Emitter emitter(bool mayReadStage = true) {
+    return {b, buffers, style.hasDMA || (isStage() && mayReadStage)};
+  }
   /// For views of the anchor's operands that suit a tiling better.
   mlir::OpBuilder graphBuilder() const { return mlir::OpBuilder(anchor); }
 

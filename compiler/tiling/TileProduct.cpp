@@ -80,7 +80,11 @@ private:
   void emitRows(const Span &rows) {
     Expr firstPanel = block * s.blockColumns;
     b.loop(min(panels - firstPanel, s.blockColumns), [&](Expr panel) {
-      Span columns(columnAxis, (firstPanel + panel) * s.columns, s.columns, product.columns);
+      // Known to be a panel that exists, it is read from packed weights without a mask.
+      Expr number = firstPanel + panel;
+      if (mod(product.columns, s.columns) != 0 && mod(panels, s.blockColumns) != 0)
+        number = b.declare(b.index(number), panels);
+      Span columns(columnAxis, number * s.columns, s.columns, product.columns);
       if (mod(product.columns, s.columns) == 0)
         columns.guards.clear();
       Value zero = b.number(0, kernel.element, {rows.size, columns.size});
@@ -142,8 +146,12 @@ private:
           right.push_back(columns.position);
           Value x = operand(lhs, left, {{rows.size, across.size}, across.guards}, across);
           Value y = operand(rhs, right, siteOf(down, columns), down);
-          return takesStored(across) ? b.dot(x, y, partial, work.lhs, work.rhs)
-                                     : b.dot(x, y, partial);
+          if (!takesStored(across))
+            return b.dot(x, y, partial);
+          // Bytes stay bytes in memory, even beside a wider left side.
+          if (work.lhs.isInteger(16))
+            return b.dot(x, emitCast(b, y, work.rhs, work.lhs), partial, work.lhs, work.lhs);
+          return b.dot(x, y, partial, work.lhs, work.rhs);
         });
   }
 
@@ -153,8 +161,9 @@ private:
 
   /// A tile of an operand, with zeros past the end of the depth.
   Value operand(Value tensor, IndexRef index, const Site &site, const Span &step) {
-    Value tile = takesStored(step) ? kernel.emitter().emitStored(tensor, index, site)
-                                   : kernel.emitter().emit(tensor, index, site);
+    Emitter emitter = kernel.emitter(/*mayReadStage=*/tensor == lhs);
+    Value tile = takesStored(step) ? emitter.emitStored(tensor, index, site)
+                                   : emitter.emit(tensor, index, site);
     if (!takesStored(step) && getElementTypeOrSelf(tile) != kernel.element)
       tile = emitCast(b, tile, graph::elementTypeOf(tensor), kernel.element);
     return step.guards.empty() ? tile : b.where(step.guards, tile, b.numberLike(0, tile));
@@ -185,13 +194,16 @@ private:
     step.back() = floorDiv(k.back(), stepSize);
     // Few rows make few tiles, mostly low ones, each of which must fetch several lines a step.
     int64_t stepElements = stepSize * s.columns;
-    int64_t sharers = std::max<int64_t>(atOnes(bandTiles), bandTiles.isConstant() || !rows.guards.empty() ? 1 : 2);
+    int64_t sharers = std::max<int64_t>(atOnes(bandTiles),
+                                        bandTiles.isConstant() || !rows.guards.empty() ? 1 : 2);
     if (kernel.isStage())
       sharers = stepElements; // A chain's weights stay in the cache.
-    int64_t count = divideUp(stepElements * bytesPerElement(getElementTypeOrSelf(weights->buffer)), cacheLine * sharers);
+    int64_t count = divideUp(stepElements * bytesPerElement(getElementTypeOrSelf(weights->buffer)),
+                             cacheLine * sharers);
     Expr pace = ceilDiv(divideUp(stepElements, count), max(bandTiles, 1));
     for (int64_t line : llvm::seq(count))
-      b.prefetch(weights->buffer, offsetOfPanel((block + 1) * s.blockColumns) + (linearize(step, steps) * count + line) * pace);
+      b.prefetch(weights->buffer, offsetOfPanel((block + 1) * s.blockColumns) +
+                                      (linearize(step, steps) * count + line) * pace);
   }
 
   Kernel &kernel;

@@ -33,8 +33,8 @@ Backend backendOf(const Machine &machine) {
 
 class CPUTarget : public Target {
 public:
-  CPUTarget(std::string name, Machine tilings, Machine instructions)
-      : targetName(std::move(name)), tilings(std::move(tilings)),
+  CPUTarget(Machine tilings, Machine instructions)
+      : targetName(tilings.name()), tilings(std::move(tilings)),
         instructions(std::move(instructions)) {}
 
   StringRef name() const override { return targetName; }
@@ -109,12 +109,7 @@ llvm::Expected<std::unique_ptr<Target>> create(StringRef name, const TargetOptio
   if (!instructions)
     return llvm::createStringError("--instructions needs a CPU target, not \"" +
                                    options.instructions + "\"");
-  // Passes find the target again by its name. The host's leaves out what changes no schedule.
-  Machine named = *tilings;
-  if (name == "cpu")
-    llvm::erase_if(named.extensions,
-                   [](const Extension &extension) { return extension.operands == Narrow::Bytes; });
-  return std::make_unique<CPUTarget>(named.name(), *tilings, *instructions);
+  return std::make_unique<CPUTarget>(*tilings, *instructions);
 }
 
 } // namespace

@@ -147,7 +147,7 @@ private:
     s.depthGroup = machine.depthGroup(work);
     s.multipliesStored = s.depthGroup > 1;
     if (s.multipliesStored)
-      s.depth = s.depthGroup * machine.leftLanes();
+      s.depth = std::max(s.depthGroup * machine.leftLanes(), depthUnroll);
     int64_t lineBytes = depth * elementBytes / s.depthGroup;
     // A block of weights and the prefetched next one share the cache with the rows that stream by.
     int64_t panels = divideUp(columns, s.columns);

@@ -90,14 +90,19 @@ int64_t Machine::depthGroup(const Workload &product) const {
     return 1;
   if (product.lhs.isBF16() && product.rhs.isBF16())
     return multiplies(Narrow::BFloats) ? 2 : 1;
-  // Bytes are faster in groups even without the instruction. Arm's takes signed ones on both sides.
-  bool takesLeft = isArm() ? product.lhs.isSignlessInteger(8) : product.lhs.isUnsignedInteger(8);
-  return takesLeft && product.rhs.isSignlessInteger(8) && product.element.isInteger(32) ? 4 : 1;
+  if (!product.rhs.isSignlessInteger(8) || !product.element.isInteger(32))
+    return 1;
+  // Arm's instruction takes signed bytes on both sides, and groups are faster even without it.
+  if (isArm())
+    return product.lhs.isSignlessInteger(8) ? 4 : 1;
+  if (multiplies(Narrow::Bytes))
+    return product.lhs.isUnsignedInteger(8) ? 4 : 1;
+  return product.lhs.isSignlessInteger(16) ? 2 : 1;
 }
 
 int64_t Machine::rowsThatFit(int64_t vectors, const Workload &product) const {
   // One operand passes through a register, and without FMA so does the product. Arm's takes two.
-  int64_t free = vectorRegisters - (has("fma") && !product.multipliesBytes() ? 1 : 2);
+  int64_t free = vectorRegisters - (has("fma") && !product.element.isInteger() ? 1 : 2);
   // The other stays: the left side if a multiply-add can pick its lanes, a register for each row.
   return leftLanes() > 1 ? free / (vectors + 1) : std::max<int64_t>(free / vectors - 1, 0);
 }

@@ -1,5 +1,6 @@
 // With the extension this is vpdpbusd, vdpbf16ps, sdot or bfdot. Without, bytes are extended to 16
-// bits, where their products are exact; pmaddubsw would be shorter, but saturates.
+// bits, where their products are exact; pmaddubsw would be shorter, but saturates. On x86-64 the
+// left side comes so extended.
 
 #include "targets/cpu/NarrowProducts.h"
 
@@ -21,7 +22,7 @@ Value reinterpret(tile::Builder &b, Value vector, Type element) {
 }
 
 std::optional<Narrow> operandsOf(tile::DotOp dot) {
-  if (!dot.getLhsFormat())
+  if (!dot.getLhsFormat() || dot.getLhsFormat()->isInteger(16))
     return std::nullopt;
   return dot.getLhsFormatAttr().getValue().isBF16() ? Narrow::BFloats : Narrow::Bytes;
 }
@@ -30,12 +31,16 @@ NarrowProducts::NarrowProducts(tile::Builder &b, const Machine &machine, Type le
     : b(b), machine(machine), leftFormat(leftFormat) {}
 
 bool NarrowProducts::isNative() const {
+  if (leftFormat.isInteger(16))
+    return true;
   if (leftFormat.isBF16())
     return machine.multiplies(Narrow::BFloats);
   return machine.multiplies(Narrow::Bytes) && leftFormat.isUnsignedInteger() != machine.isArm();
 }
 
 Value NarrowProducts::accumulate(int64_t pass, Value left, Value right, Value sums) {
+  if (leftFormat.isInteger(16))
+    return arith::AddIOp::create(b, sums, multiplyPairs(reinterpret(b, left, leftFormat), right));
   if (isNative())
     return instruction(left, right, sums);
   if (leftFormat.isBF16()) {

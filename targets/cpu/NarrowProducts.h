@@ -1,4 +1,4 @@
-// Sums of products of four bytes or of two bfloats, into each 32-bit lane.
+// Sums of products of four bytes, or of two shorts or bfloats, into each 32-bit lane.
 
 #pragma once
 
@@ -7,12 +7,12 @@
 
 namespace corbel::cpu {
 
-/// What the dot multiplies, unless its operands have the type of its sums.
+/// What the dot multiplies, if an extension has an instruction for that.
 std::optional<Narrow> operandsOf(tile::DotOp dot);
 
 class NarrowProducts {
 public:
-  /// `leftFormat` is bf16, or a byte of either signedness. Bytes on the right are signed.
+  /// `leftFormat` is bf16, i16, or a byte of either signedness. Bytes on the right are signed.
   NarrowProducts(tile::Builder &b, const Machine &machine, mlir::Type leftFormat);
 
   /// Whether one instruction does it. Otherwise the even and the odd elements take a pass each.

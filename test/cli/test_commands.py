@@ -78,7 +78,7 @@ def test_an_opencl_device_takes_the_variant_made_for_it(model, artifact, row, ta
     ran = json.loads(corbel("bench", artifact, "--input", row, "--json"))
     listing = corbel("devices").splitlines()
     level = next(x.split()[2] for x in listing if x.startswith(ran["device"]))
-    assert ran["target"].removesuffix("+bf16") == level
+    assert ran["target"].partition("+")[0] == level
 
 
 def test_bench(artifact, row):

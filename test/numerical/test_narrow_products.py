@@ -16,6 +16,10 @@ WAYS = [
     NAMED["wide"],
     # Whatever the processor has: vpdpbusd and vdpbf16ps, if those.
     NAMED["cpu"],
+    NAMED["sse2"],
+    replace(
+        NAMED["wide"], name="vnni", compile_flags="--target x86-64-v4+vnni --instructions x86-64-v3"
+    ),
     replace(NAMED["sse2"], name="signed", compile_flags="--target aarch64 --instructions x86-64"),
 ]
 

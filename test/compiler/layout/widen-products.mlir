@@ -1,4 +1,4 @@
-// RUN: corbel-opt %s --widen-products | FileCheck %s
+// RUN: corbel-opt %s --widen-products=target=x86-64-v3 | FileCheck %s
 
 // CHECK-LABEL: @many_rows
 // CHECK: %[[X:.*]] = graph.map cast %arg0 : <[n, 8], f16> -> f32
@@ -42,4 +42,13 @@ func.func @decoded(%x: !graph.tensor<[1, 8], f16>) -> !graph.tensor<[1, 4], f16>
   %3 = graph.map cast %2 : <[8, 4], f32> -> f16
   %4 = graph.matmul %x, %3 : <[1, 8], f16>, <[8, 4], f16> -> <[1, 4], f16>
   return %4 : !graph.tensor<[1, 4], f16>
+}
+
+// Without VNNI, x86 multiplies pairs of 16 bits.
+// CHECK-LABEL: @bytes
+// CHECK: %[[X:.*]] = graph.map cast %arg0 : <[n, 8], ui8> -> i16
+// CHECK: graph.matmul %[[X]], %arg1
+func.func @bytes(%x: !graph.tensor<[n, 8], ui8>, %w: !graph.tensor<[8, 4], i8>) -> !graph.tensor<[n, 4], i32> {
+  %0 = graph.matmul %x, %w : <[n, 8], ui8>, <[8, 4], i8> -> <[n, 4], i32>
+  return %0 : !graph.tensor<[n, 4], i32>
 }
