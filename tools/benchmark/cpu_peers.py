@@ -35,6 +35,8 @@ IREE_FLAGS = (
     "--iree-llvmcpu-target-cpu=host",
     "--iree-opt-level=O3",
     "--iree-opt-data-tiling",
+    # With its default of 32 KiB, it refuses the transformers.
+    "--iree-llvmcpu-stack-allocation-limit=262144",
 )
 IREE_PATIENCE_SECONDS = 900
 
@@ -136,7 +138,8 @@ class IREESession:
 
     def __init__(self, model: Path, threads: int) -> None:
         self.iree, self.model = imported("iree.runtime"), model
-        imported("iree.runtime.flags").parse_flags(f"--task_topology_group_count={threads}")
+        flags = f"--task_topology_group_count={threads}", "--task_worker_stack_size=1048576"
+        imported("iree.runtime.flags").parse_flags(*flags)
         # A driver reads that flag when it is made, so the process's cached one will not do.
         create_driver = imported("iree.runtime._binding").create_hal_driver
         self.driver = create_driver("local-sync" if threads == 1 else "local-task")
