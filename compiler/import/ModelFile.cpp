@@ -34,6 +34,8 @@ void checkIsNotImpostor(StringRef bytes) {
   check(!bytes.starts_with("\x80\x02"),
         "this is a pickle, such as a PyTorch checkpoint; export it with torch.onnx.export");
   check(!bytes.starts_with("\x1F\x8B"), "this is a gzip archive; unpack it first");
+  check(!bytes.substr(1).starts_with("CORBEL"),
+        "this is an artifact that is compiled already, not an ONNX model");
   check(!bytes.starts_with("GGUF"), "this is a GGUF file, not an ONNX model");
   check(!bytes.substr(4).starts_with("TFL3"), "this is a TensorFlow Lite model, not an ONNX model");
   check(!bytes.substr(4).starts_with("ORTM"),

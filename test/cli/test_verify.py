@@ -15,10 +15,10 @@ def verify(model, *flags):
     return result.returncode, result.stdout + result.stderr
 
 
-def plant(folder, operator, body):
-    text = f'<domain: "", opset_import: ["" : 20]> {operator} (x) => (y) {{ {body} }}'
-    (folder / "fault.pb").write_bytes(onnx.parser.parse_function(text).SerializeToString())
-    return "--functions", folder / "fault.pb"
+def plant(folder, operator, body, domain=""):
+    text = f'<domain: "{domain}", opset_import: ["" : 20]> {operator} (x) => (y) {{ {body} }}'
+    (folder / f"{operator}.pb").write_bytes(onnx.parser.parse_function(text).SerializeToString())
+    return "--functions", folder / f"{operator}.pb"
 
 
 @pytest.fixture
@@ -68,8 +68,37 @@ def test_a_node_that_magnifies_a_small_error(tmp_path):
     )
     body = "e = Constant<value_float = 1e-6>() a = Neg(x) b = Max(a, x) y = Add(b, e)"
     said = verify(tmp_path / "m.onnx", *plant(tmp_path, "Abs", body))[1]
-    assert "(Mul)" in said
-    assert "magnifies" in said
+    assert "(Mul) magnifies" in said
+    assert "results that can be compared agree" in said
+
+
+def test_a_fault_behind_a_node_that_magnifies(tmp_path):
+    x = Input(8)
+    noise = (op.Abs(x) - op.Relu(x) - op.Relu(op.Neg(x))) * 1e6
+    onnx.save(to_model([op.Softsign(noise + x) + 1.0])[0], tmp_path / "m.onnx")
+    body = "e = Constant<value_float = 1e-6>() a = Neg(x) b = Max(a, x) y = Add(b, e)"
+    faults = *plant(tmp_path, "Abs", body), *plant(tmp_path, "Softsign", "y = Sigmoid(x)")
+    assert 'diverges is "Softsign_' in verify(tmp_path / "m.onnx", *faults)[1]
+
+
+def test_a_model_of_half_precision_with_wide_outputs(tmp_path):
+    x = op.Cast(Input(64, 64), to=onnx.TensorProto.FLOAT16)
+    for _ in range(3):
+        x = op.Tanh(x @ weight(64, 64, fan_in=64).astype(np.float16)) * np.float16(3)
+    onnx.save(to_model([op.Cast(x, to=onnx.TensorProto.FLOAT)])[0], tmp_path / "m.onnx")
+    assert verify(tmp_path / "m.onnx")[0] == 0
+
+
+def test_an_unknown_operator_is_defined_or_cut_off(tmp_path):
+    path = tmp_path / "m.onnx"
+    graph = "g (float[n] x) => (float[n] y) { a = Neg(x) y = acme.Twice(a) }"
+    header = '<ir_version: 9, opset_import: ["" : 20, "acme" : 1]>'
+    onnx.save(onnx.parser.parse_model(header + graph), path)
+    assert 'output "y" agrees' in corbel(
+        "verify", path, *plant(tmp_path, "Twice", "y = Add(x, x)", "acme")
+    )
+    said = corbel("verify", path, "--outputs", "a", "--dim", "n=1:9", "--dim", "n=7")
+    assert 'output "a" agrees: float32 [7]' in said
 
 
 def test_bad_input(model, row, refusal):

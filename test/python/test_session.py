@@ -76,6 +76,15 @@ def test_a_provider_chooses_the_device(dense):
     assert session.run(["total"], FEEDS) == [120]
 
 
+def test_keywords(dense):
+    options = corbel.SessionOptions()
+    options.intra_op_num_threads = -1
+    assert corbel.InferenceSession(dense, options, threads=3)._model.threads == 3
+    assert corbel.InferenceSession(dense, options, device="npu-sim").run("total", FEEDS) == [120]
+    with pytest.warns(UserWarning, match="precison"):
+        corbel.InferenceSession(dense, precison="bf16")
+
+
 def test_errors_have_their_usual_types(dense):
     errors = corbel.capi.onnxruntime_pybind11_state
     with pytest.raises(errors.InvalidArgument, match='"x"'):

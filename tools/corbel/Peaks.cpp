@@ -22,6 +22,18 @@ using namespace std::chrono_literals;
 /// The best of several windows counts, since the first finds the cores cold.
 constexpr int windowCount = 4;
 
+/// Spelled out, since GCC loses a size that depends on a template's argument.
+template <int Lanes> struct VectorOf;
+template <> struct VectorOf<4> {
+  using Type [[gnu::vector_size(16)]] = float;
+};
+template <> struct VectorOf<8> {
+  using Type [[gnu::vector_size(32)]] = float;
+};
+template <> struct VectorOf<16> {
+  using Type [[gnu::vector_size(64)]] = float;
+};
+
 // A burst is a piece of work between two looks at the clock. `run` returns how much it did.
 
 struct MultiplyAdds {
@@ -38,7 +50,7 @@ struct MultiplyAdds {
   bool isHeldToAvx2;
 
   template <int Lanes> [[gnu::always_inline]] double run() const {
-    using Vector [[gnu::vector_size(Lanes * sizeof(float))]] = float;
+    using Vector = VectorOf<Lanes>::Type;
     // Read from and written to volatile memory, so that nothing is folded, merged or dropped.
     volatile float opaque = 0.5f;
     std::array<Vector, chainCount> chains;
@@ -72,7 +84,7 @@ struct Reads {
   std::span<const std::byte> memory;
 
   template <int Lanes> [[gnu::always_inline]] double run() const {
-    using Vector [[gnu::vector_size(Lanes * sizeof(float))]] = float;
+    using Vector = VectorOf<Lanes>::Type;
     const auto *begin = reinterpret_cast<const volatile Vector *>(memory.data());
     const auto *end = reinterpret_cast<const volatile Vector *>(std::to_address(memory.end()));
     size_t done = 0;

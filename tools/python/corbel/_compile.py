@@ -8,6 +8,7 @@ from typing import Unpack
 from corbel import _cache, _native
 from corbel._compiler import COMPILER, CompileOptions, files_named_by, flags_of, run_compiler
 from corbel._devices import find_device
+from corbel._errors import ArgumentError
 from corbel._files import PathLike, as_path
 from corbel._model import Model, thread_count
 from corbel._source import ModelLike, Source
@@ -24,6 +25,8 @@ def aim_at(device: str | None, options: CompileOptions) -> CompileOptions:
 def compile_cached(
     source: Source, flags: Sequence[str], device: str | None, threads: int | None
 ) -> Model:
+    if "--tune" in flags and not any(flag.startswith("--tuning") for flag in flags):
+        raise ArgumentError("--tune needs an output, or --tuning=FILE, to keep its timings in")
     # Not Path.is_file, which raises for a name that is too long.
     files = list(filter(os.path.isfile, [COMPILER, *source.files(), *files_named_by(flags)]))
 

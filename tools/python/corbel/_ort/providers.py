@@ -63,12 +63,14 @@ def pair_up(
     return pairs
 
 
-def choose_device(providers: Providers | None, options: Sequence[ProviderOptions] | None) -> Choice:
+def choose_device(
+    providers: Providers | None, options: Sequence[ProviderOptions] | None, named: str | None
+) -> Choice:
     """The first provider that has a device; as in ONNX Runtime, the CPU is the last resort."""
-    if not providers:
-        device = find_device(os.environ.get("CORBEL_DEVICE") or "cpu")
+    if named or not providers:
+        device = find_device(named or os.environ.get("CORBEL_DEVICE") or "cpu")
         names = [name for name, driver in DRIVERS.items() if driver == device.driver]
-        return Choice(device.name, {name: {} for name in [*names[:1], CPU]})
+        return Choice(named or device.name, {name: {} for name in [*names[:1], CPU]})
     for name, given in pair_up(providers, options):
         if name == CPU:
             break

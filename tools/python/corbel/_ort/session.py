@@ -22,9 +22,12 @@ from corbel._source import ModelLike, Source
 Feeds: TypeAlias = Mapping[str, Any]
 Run: TypeAlias = Callable[[Sequence[str] | None, Feeds, dict[str, Any] | None], list[Any]]
 
+# ONNX Runtime's own.
+IGNORED_KEYWORDS = {"disabled_optimizers", "enable_fallback", "read_config_from_model"}
+
 
 class InferenceSession:
-    """Compiles its model, or finds it in the cache. Other keywords may be `CompileOptions`."""
+    """Compiles its model, or finds it in the cache. Other keywords are as for `compile`."""
 
     def __init__(
         self,
@@ -37,7 +40,7 @@ class InferenceSession:
         self._source = Source(path_or_bytes)
         self._model_path = str(path_or_bytes) if isinstance(self._source.content, Path) else None
         self._options = options = sess_options or SessionOptions()
-        self._threads = thread_count(options.intra_op_num_threads)
+        self._threads = thread_count(kwargs.pop("threads", max(options.intra_op_num_threads, 0)))
         self._profile = Profile(options.profile_file_prefix) if options.enable_profiling else None
         if options.optimized_model_filepath:
             warnings.warn("optimized_model_filepath is not written; Corbel caches", stacklevel=2)
@@ -51,6 +54,9 @@ class InferenceSession:
         dims = {name: size for name, size in options._dims.items() if name in names}
         given = {key: kwargs[key] for key in kwargs.keys() & CompileOptions.__annotations__.keys()}
         self._compile_options = cast(CompileOptions, {"dims": dims, **given})
+        self._named_device = kwargs.pop("device", None)
+        for key in sorted(kwargs.keys() - given.keys() - IGNORED_KEYWORDS):
+            warnings.warn(f"the keyword {key} is unknown, and has no effect", stacklevel=2)
         self.set_providers(providers, provider_options)
 
     def run(
@@ -130,7 +136,9 @@ class InferenceSession:
         providers: Providers | None = None,
         provider_options: Sequence[ProviderOptions] | None = None,
     ) -> None:
-        self._device, self._providers = choose_device(providers, provider_options)
+        self._device, self._providers = choose_device(
+            providers, provider_options, self._named_device
+        )
         self._variants: dict[object, Run] = {}
         self._model = None if self._unranked_inputs() else self._compile({})
         self._run: Run = self._runner(self._model) if self._model else self._refuse_unranked
@@ -199,6 +207,7 @@ class InferenceSession:
         """Also takes inputs for which the model must be compiled again."""
         if options is not None and options.terminate:
             raise Error("the run was not started, since `terminate` is set")
+        names = [names] if isinstance(names, str) else names
         try:
             return self._run(names, feeds, out)
         except TensorError as error:

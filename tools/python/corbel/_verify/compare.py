@@ -15,6 +15,8 @@ class Tolerance(NamedTuple):
     rtol: float | None
     atol: float | None
     precision: str
+    # By how much integers may differ.
+    slack: int = 0
 
     def allowed(self, expected: Array, wide: Array) -> Array:
         rtol, atol = (1e-3, 1e-4) if expected.itemsize >= 4 else (2e-2, 2e-2)
@@ -40,7 +42,7 @@ def describe(value: Any) -> str:
 
 
 def compare(actual: Any, expected: Any, tolerance: Tolerance) -> Verdict:
-    """Only floats may differ at all. NaN agrees with NaN."""
+    """NaN agrees with NaN."""
     if describe(actual) != describe(expected):
         return Verdict(False, f"expected {describe(expected)}, got {describe(actual)}")
     if isinstance(expected, np.ndarray):
@@ -55,11 +57,12 @@ def compare_tensors(actual: Array, expected: Array, tolerance: Tolerance) -> Ver
     is_same = (actual == expected) | ((actual != actual) & (expected != expected))
     errors = np.where(is_same, 0.0, np.inf)
     wrong = errors > 0
-    if "float" in expected.dtype.name:
+    is_float = "float" in expected.dtype.name
+    if is_float or (tolerance.slack and expected.dtype.kind in "iu"):
         wide = expected.astype(np.float64)
         with np.errstate(invalid="ignore"):
             errors = np.where(is_same, 0, np.abs(actual.astype(np.float64) - wide))
-        wrong = ~(errors <= tolerance.allowed(expected, wide))
+        wrong = ~(errors <= (tolerance.allowed(expected, wide) if is_float else tolerance.slack))
     if not wrong.any():
         largest = errors.max(initial=0)
         closeness = f"within {largest:.2g}" if largest else "equal"

@@ -4,7 +4,7 @@ Making every tensor an output would undo the fusion that may be at fault. So the
 node at a time, as in `git bisect`.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import onnx
 
@@ -19,10 +19,10 @@ def names_read(node: onnx.NodeProto) -> Iterator[str]:
                 yield from names_read(inner)
 
 
-class Search:
-    def __init__(self, graph: onnx.GraphProto, agrees: Callable[[str], bool]) -> None:
+class Graph:
+    def __init__(self, graph: onnx.GraphProto) -> None:
+        self.nodes = graph.node
         self.producers = {name: node for node in graph.node for name in node.output if name}
-        self.agrees = agrees
 
     def sources(self, name: str) -> list[str]:
         """The computed tensors that a tensor's node reads."""
@@ -42,18 +42,22 @@ class Search:
                 stack.append((source, iter(self.sources(source))))
         return list(order)
 
-    def first_divergence(self, wrong: str) -> str:
+    def nodes_for(self, names: Iterable[str]) -> list[onnx.NodeProto]:
+        needed = {each for name in names if name in self.producers for each in self.history(name)}
+        return [node for node in self.nodes if not needed.isdisjoint(node.output)]
+
+    def first_divergence(self, wrong: str, agrees: Callable[[str], bool]) -> str:
         cleared: set[str] = set()
         while True:
             if suspects := [name for name in self.history(wrong)[:-1] if name not in cleared]:
                 middle = suspects[len(suspects) // 2]
-                if self.agrees(middle):
+                if agrees(middle):
                     cleared.update(self.history(middle))
                 else:
                     wrong = middle
                 continue
             # A tensor that agrees may have lost a fault before it, as a ReLU can.
-            earlier = next((name for name in self.sources(wrong) if not self.agrees(name)), None)
+            earlier = next((name for name in self.sources(wrong) if not agrees(name)), None)
             if earlier is None:
                 return wrong
             wrong, cleared = earlier, set()

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import functools
+import re
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -14,13 +15,12 @@ import onnx
 
 from corbel._compile import aim_at
 from corbel._compiler import PROGRAMS, flags_of, run_compiler
-from corbel._errors import Error, quote
+from corbel._errors import DeviceError, Error, quote
 from corbel._model import Model, load
 from corbel._source import Source
 from corbel._types import Port
 from corbel._verify.compare import ROUNDING, Tolerance, Verdict, compare, describe
 from corbel._verify.reference import Reference, ReferenceFailure
-from corbel._verify.search import Search, names_read
 
 AGREES, DIVERGES = 0, 1
 RANDOM_OPERATORS = "Random", "Bernoulli", "Multinomial"
@@ -42,6 +42,7 @@ def parse_options(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("--device", metavar="D", help="one of `corbel devices`")
     parser.add_argument("--precision", choices=ROUNDING, default="fp32")
     parser.add_argument("-O0", dest="optimize", action="store_false", help="do not optimise")
+    parser.add_argument("--outputs", metavar="NAME", action="append", help="tensors to compare")
     for command, names in ("compile", COMPILE_OPTIONS), ("run --generate", RUN_OPTIONS):
         for name, form in names.items():
             count = "+" if name == "input" else 1
@@ -49,7 +50,11 @@ def parse_options(arguments: list[str]) -> argparse.Namespace:
             parser.add_argument(f"--{name}", metavar=form, nargs=count, action="extend", help=about)
     parser.add_argument("--rtol", type=limit, help="default: 1e-3, or 2e-2 for narrow floats")
     parser.add_argument("--atol", type=limit, help="default: 1e-4, and more for large tensors")
-    return parser.parse_args(arguments)
+    options = parser.parse_args(arguments)
+    # A range is for the compiler, and a size for the inputs.
+    options.bounds = [f"--dim={x}" for x in options.dim or () if ":" in x.rpartition("=")[2]]
+    options.dim = [x for x in options.dim or () if f"--dim={x}" not in options.bounds]
+    return options
 
 
 def passed_on(options: argparse.Namespace, names: Sequence[str]) -> list[str]:
@@ -71,10 +76,12 @@ def read_input(folder: Path, index: int, port: Port) -> Any:
 class Verification:
     def __init__(self, options: argparse.Namespace, folder: Path) -> None:
         self.options, self.artifact = options, folder / "model.corbel"
-        self.tolerance = Tolerance(options.rtol, options.atol, options.precision)
-        self.model = self.compile([])
+        self.model = self.compile(options.outputs or [])
         self.feeds = self.make_inputs(folder)
-        self.reference = Reference(options.model)
+        self.reference = Reference(options.model, map(Path, options.functions or ()))
+        self.graph = self.reference.graph
+        precision = max(options.precision, self.reference.precision(), key=ROUNDING.__getitem__)
+        self.tolerance = Tolerance(options.rtol, options.atol, precision)
         self.check = functools.cache(self._check)
 
     def compile(self, outputs: Sequence[str]) -> Model:
@@ -86,14 +93,16 @@ class Verification:
                 "precision": given.precision,
                 "optimize": given.optimize,
                 "outputs": outputs,
-                "flags": passed_on(given, list(COMPILE_OPTIONS)),
+                "flags": [*passed_on(given, list(COMPILE_OPTIONS)), *given.bounds],
             }
         )
         run_compiler(Source(given.model), flags, self.artifact)
         threads = given.threads[-1] if given.threads else ""
-        return load(
-            self.artifact, device=given.device, threads=int(threads) if threads.isdigit() else None
-        )
+        count = int(threads) if threads.isdigit() else None
+        try:
+            return load(self.artifact, device=given.device, threads=count)
+        except DeviceError as error:
+            raise DeviceError(str(error).replace(str(self.artifact), str(given.model))) from None
 
     def make_inputs(self, folder: Path) -> dict[str, Any]:
         """The command reads every kind of file, and makes up what is not given."""
@@ -108,19 +117,17 @@ class Verification:
             raise Error(cause.removeprefix("error: "))
         return {port.name: read_input(folder, i, port) for i, port in enumerate(self.model.inputs)}
 
-    def compute(self, name: str) -> Any:
-        """In the graph that ends at this tensor."""
-        if name in self.feeds:
-            return self.feeds[name]
-        model = self.compile([name])
-        return model.run({port.name: self.feeds[port.name] for port in model.inputs})[name]
+    def compute(self, *names: str) -> dict[str, Any]:
+        """In the graph that ends at these tensors."""
+        model = self.compile(names)
+        return model.run({port.name: self.feeds[port.name] for port in model.inputs})
 
     def _check(self, name: str) -> Verdict:
         try:
             (expected,) = self.reference.run([name], self.feeds)
         except ReferenceFailure:
             return Verdict(True, "of a type that ONNX Runtime cannot return")
-        return compare(self.compute(name), expected, self.tolerance)
+        return compare(self.compute(name)[name], expected, self.tolerance)
 
     def run(self) -> int:
         print(f"{self.model.target} on {self.model.device}, against ONNX Runtime, unoptimised")
@@ -138,37 +145,66 @@ class Verification:
         if not wrong:
             return AGREES
         print(flush=True)
-        self.blame(wrong[0])
+        self.blame(wrong)
         return DIVERGES
 
-    def blame(self, output: str) -> None:
-        search = Search(self.reference.model.graph, lambda name: self.check(name).agrees)
-        if output not in search.producers:
-            print(f"no node computes {quote(output)}")
+    def label(self, name: str) -> str:
+        node = self.graph.producers[name]
+        called = quote(node.name) if node.name else f"that of {quote(name)}"
+        return f"{called} ({quote(node.op_type)[1:-1]})"
+
+    def blame(self, outputs: list[str]) -> None:
+        if not (outputs := [name for name in outputs if name in self.graph.producers]):
+            print("no node computes them")
             return
-        name = search.first_divergence(output)
-        node, verdict = search.producers[name], self.check(name)
-        label = quote(node.name) if node.name else f"of {quote(name)}"
-        print(f"the first node that diverges is {label} ({quote(node.op_type)[1:-1]})")
-        for source in search.sources(name):
+        name = self.graph.first_divergence(outputs[0], lambda each: self.check(each).agrees)
+        node, verdict, sources = (
+            self.graph.producers[name],
+            self.check(name),
+            self.graph.sources(name),
+        )
+        if not verdict.agrees and self.only_magnifies(name):
+            print(f"{self.label(name)} magnifies the rounding errors of its inputs: {verdict.text}")
+            self.blame_apart(outputs)
+            return
+        print(f"the first node that diverges is {self.label(name)}")
+        for source in sources:
             print(f"  its input {quote(source)} agrees: {self.check(source).text}")
         if verdict.agrees:
-            print(
-                f"  its result {quote(name)} differs only when the other outputs are computed too"
-            )
+            print(f"  its result {quote(name)} differs only if the other outputs are computed too")
             return
         print(f"  its result {quote(name)} differs: {verdict.text}")
-        if node.op_type.startswith(RANDOM_OPERATORS):
+        if node.op_type.startswith(RANDOM_OPERATORS) or (
+            node.op_type == "Dropout" and node.input[2:]
+        ):
             print("  it is random, and no two engines draw the same numbers")
-        elif self.only_amplifies(node, name, search):
-            print("  from the same inputs ONNX Runtime agrees: the node magnifies their difference")
 
-    def only_amplifies(self, node: onnx.NodeProto, name: str, search: Search) -> bool:
-        read = [each for each in names_read(node) if each in search.producers or each in self.feeds]
-        with contextlib.suppress(ReferenceFailure):
-            expected = self.reference.run_node(node, name, {x: self.compute(x) for x in read})
-            return compare(self.compute(name), expected, self.tolerance).agrees
+    def check_apart(self, names: list[str], values: dict[str, Any]) -> dict[str, Verdict]:
+        """Whether each tensor is what ONNX Runtime makes of its node's inputs in `values`."""
+        verdicts = {}
+        for name, expected in self.reference.run_apart(names, self.feeds | values).items():
+            # A code may lie at a tie.
+            quantises = re.match(r"(Dynamic)?Q", self.graph.producers[name].op_type)
+            tolerance = self.tolerance._replace(slack=int(bool(quantises)))
+            verdicts[name] = compare(values[name], expected, tolerance)
+        return verdicts
+
+    def only_magnifies(self, name: str) -> bool:
+        values = {x: self.compute(x)[x] for x in (name, *self.graph.sources(name))}
+        with contextlib.suppress(ReferenceFailure, KeyError):
+            return self.check_apart([name], values)[name].agrees
         return False
+
+    def blame_apart(self, outputs: list[str]) -> None:
+        """All that follows such a node differs, so each is judged by its own inputs."""
+        names = list(dict.fromkeys(x for output in outputs for x in self.graph.history(output)))
+        verdicts = self.check_apart(names, self.compute(*names))
+        for name, verdict in verdicts.items():
+            if not verdict.agrees:
+                print(f"the first node that diverges is {self.label(name)}")
+                print(f"  from the same inputs, its result {quote(name)} differs: {verdict.text}")
+                return
+        print(f"from the same inputs, all {len(verdicts)} results that can be compared agree")
 
 
 def main(arguments: list[str]) -> int:
