@@ -2,7 +2,7 @@
 //
 //   block of the result = A [ Σ over channels (G filter Gᵀ) ⊙ (B patch Bᵀ) ] Aᵀ
 //
-// The sum is one matrix product for each of a patch's (m + 2)² positions.
+// The sum is one matrix product for each group of channels at each of a patch's (m + 2)² positions.
 
 #include "compiler/Passes.h"
 #include "compiler/constants/Weights.h"
@@ -64,10 +64,11 @@ std::optional<int64_t> bestBlock(ConvOp conv) {
   constexpr int64_t transformTime = 12, weightTime = 13;
   // Networks halve the image where they double the channels, from about 64 × 64 × 64.
   constexpr int64_t sideTimesChannels = 4096;
-  int64_t from = shapeOf(conv.getFilter())[2].offset(), to = shapeOf(conv).back().offset();
+  int64_t channels = shapeOf(conv).back().offset();
+  int64_t from = shapeOf(conv.getFilter())[2].offset(), to = channels / int64_t(conv.getGroups());
   auto blocks = [&](int64_t size) {
     auto along = [&](Expr side) {
-      return divideUp(side.asConstant().value_or(divideUp(sideTimesChannels, to)), size);
+      return divideUp(side.asConstant().value_or(divideUp(sideTimesChannels, channels)), size);
     };
     return along(shapeOf(conv)[1]) * along(shapeOf(conv)[2]);
   };
@@ -98,13 +99,16 @@ Value rewrite(ConvOp conv, int64_t block) {
                                DenseElementsAttr::get(type, matrix));
   };
   ShapeRef image = shapeOf(conv);
-  Expr from = shapeOf(conv.getInput()).back(), to = image.back();
+  auto groups = int64_t(conv.getGroups());
+  Expr from = shapeOf(conv.getInput()).back(), to = image.back(), depth = floorDiv(from, groups);
   Shape grid{image[0], ceilDiv(image[1], block), ceilDiv(image[2], block)};
   Expr blocks = product(grid);
 
-  Value weights = reshape(b, location, conv.getFilter(), {1, 1, 1, taps, taps, from * to});
-  weights = transform(weights, matrices.filter, {1, patch, patch, from * to});
-  weights = reshape(b, location, weights, {positions, from, to});
+  Value weights = reshape(b, location, conv.getFilter(), {1, 1, 1, taps, taps, depth * to});
+  weights = transform(weights, matrices.filter, {1, patch, patch, depth * to});
+  weights = reshape(b, location, weights, {positions, depth, groups, floorDiv(to, groups)});
+  weights = reshape(b, location, transpose(b, location, weights, {0, 2, 1, 3}),
+                    {positions * groups, depth, floorDiv(to, groups)});
 
   Shape padded{image[0], grid[1] * block + taps - 1, grid[2] * block + taps - 1, from};
   Value x =
@@ -117,7 +121,8 @@ Value rewrite(ConvOp conv, int64_t block) {
   x = transform(x, matrices.input, {blocks, patch, patch, from});
 
   // On both sides of the product a block's values lie together, so that the three kernels chain.
-  x = transpose(b, location, reshape(b, location, x, {blocks, positions, from}), {1, 0, 2});
+  x = transpose(b, location, reshape(b, location, x, {blocks, positions * groups, depth}),
+                {1, 0, 2});
   x = transpose(b, location, MatMulOp::create(b, location, x, weights), {1, 0, 2});
   x = PackOp::create(b, location, x.getType(), x);
   return transform(reshape(b, location, x, {grid[0], grid[1], grid[2], patch, patch, to}),
@@ -127,7 +132,7 @@ Value rewrite(ConvOp conv, int64_t block) {
 bool isDense3x3(ConvOp conv) {
   auto isOne = [](int64_t step) { return step == 1; };
   auto isF32 = [](Value tensor) { return elementTypeOf(tensor).isF32(); };
-  return rankOf(conv) == 4 && conv.getGroups() == 1 && isF32(conv) &&
+  return rankOf(conv) == 4 && !conv.isDepthwise() && isF32(conv) &&
          llvm::all_of(conv->getOperands(), isF32) &&
          shapeOf(conv.getFilter()).take_front(2) == ShapeRef({taps, taps}) &&
          llvm::all_of(conv.getStrides(), isOne) && llvm::all_of(conv.getDilations(), isOne);

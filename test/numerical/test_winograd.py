@@ -24,6 +24,12 @@ def test_blocks_that_overhang(check, channels, filters, height, width, pads):
     check(op.Conv(Input(2, channels, height, width), w, pads=pads), lambda x: direct(x, w, pads))
 
 
+@pytest.mark.parametrize(("groups", "channels", "filters"), [(3, 24, 24), (2, 33, 21)])
+def test_groups(check, groups, channels, filters):
+    x = Input("n", groups * channels, 19, 22)
+    check(conv(x, groups * channels, groups * filters, (3, 3), groups, pads=[1] * 4), n=[1, 3])
+
+
 def test_residual_blocks_of_any_size(check):
     x = Input("n", 48, "h", "w")
     y = op.Relu(conv(x, 48, 48, (3, 3), pads=[1] * 4))
