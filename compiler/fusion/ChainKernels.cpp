@@ -46,7 +46,9 @@ std::optional<int64_t> chooseBand(const Chain &chain, int64_t cacheBytes) {
     --band;
   // Weights that are too large to stay come from the next cache, once for each band.
   bool isWide = band * narrowest >= minRows * divideUp(weightBytes, 2 * cacheBytes);
-  return band > 0 && isWide ? std::optional(band) : std::nullopt;
+  // A worker that starts anew computes the shared lines again.
+  bool isTall = !slide || slide->span - slide->stride <= band * slide->stride;
+  return band > 0 && isWide && isTall ? std::optional(band) : std::nullopt;
 }
 
 class Chainer {

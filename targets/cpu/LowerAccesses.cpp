@@ -16,8 +16,8 @@ namespace corbel::cpu {
 
 namespace {
 
-/// The fields of CorbelKernelArguments, all of which are pointers.
-enum Field : uint8_t { buffersField, sizesField, faultField };
+/// The fields of CorbelKernelArguments, all of which have 8 bytes.
+enum Field : uint8_t { buffersField, sizesField, faultField, resumesField };
 
 /// The widest vector: 16 lanes of 8 bytes.
 constexpr int64_t maxVectorBytes = 128;
@@ -129,8 +129,12 @@ private:
 
   Value lower(tile::FollowsOp) {
     Value isLater = arith::CmpIOp::create(b, arith::CmpIPredicate::ne, item, entry.getArgument(1));
-    return arith::IndexCastOp::create(b, b.getIndexType(),
-                                      arith::ExtUIOp::create(b, b.getI64Type(), isLater));
+    Value resumes = LLVM::LoadOp::create(
+        b, b.getI64Type(), advance(entry.getArgument(0), b.getI64Type(), int32_t(resumesField)));
+    resumes = arith::CmpIOp::create(b, arith::CmpIPredicate::ne, resumes, integers({}).constant(0));
+    return arith::IndexCastOp::create(
+        b, b.getIndexType(),
+        arith::ExtUIOp::create(b, b.getI64Type(), arith::OrIOp::create(b, isLater, resumes)));
   }
 
   /// Builds a value of `type` one lane at a time.

@@ -192,7 +192,7 @@ TEST_F(Loader, SaysWhatElseTheFileIs) {
 
 TEST_F(Loader, RefusesNewerVersions) {
   ++header.kernelABIVersion;
-  EXPECT_THAT(load(seal(good)), fails(CORBEL_ERROR_VERSION, "kernel ABI version 2"));
+  EXPECT_THAT(load(seal(good)), fails(CORBEL_ERROR_VERSION, "kernel ABI version 3"));
   ++header.formatVersion;
   EXPECT_THAT(load(seal(good)), fails(CORBEL_ERROR_VERSION, "format version 3"));
 }

@@ -5,6 +5,8 @@
 #include "runtime/support/Alignment.h"
 
 #include <algorithm>
+#include <optional>
+#include <utility>
 
 namespace corbel::runtime {
 
@@ -84,6 +86,7 @@ void ThreadPool::work(unsigned thread) {
 
 void ThreadPool::drain(Share &share, unsigned thread, bool isOwner) {
   uint32_t done = 0;
+  std::optional<uint32_t> reached; // No other launch can start while `done` is not counted.
   Range left = share.unclaimed.load(std::memory_order_relaxed);
   while (left.size() != 0) {
     uint32_t count = std::max(1U, left.size() / (isOwner ? ownerDivisor : thiefDivisor));
@@ -95,7 +98,9 @@ void ThreadPool::drain(Share &share, unsigned thread, bool isOwner) {
       continue;
 
     uint64_t end = std::min<uint64_t>(uint64_t{first + count} * launch.itemsPerUnit, launch.grid);
-    launch.kernel(&launch.arguments, first * launch.itemsPerUnit, static_cast<int64_t>(end),
+    CorbelKernelArguments arguments = launch.arguments;
+    arguments.resumes = std::exchange(reached, first + count) == first;
+    launch.kernel(&arguments, first * launch.itemsPerUnit, static_cast<int64_t>(end),
                   scratchOf(thread));
     done += count;
     left = share.unclaimed.load(std::memory_order_relaxed);

@@ -128,9 +128,10 @@ private:
     buffers = array(mostBuffers);
     sizes = array(mostSizes);
     fault = b.CreateAlloca(b.getInt32Ty());
-    arguments = array(3); // A CorbelKernelArguments.
+    arguments = array(4); // A CorbelKernelArguments.
     for (auto [index, part] : enumerate(std::array{buffers, sizes, fault}))
       b.CreateStore(part, field(arguments, index));
+    b.CreateStore(b.getInt64(0), field(arguments, 3));
     b.CreateStore(b.getInt32(0), fault);
 
     for (const auto &exchanges : interface.temporaries.exchanges)
