@@ -10,6 +10,11 @@ corbel_library(CorbelCompiler
   Schedule.cpp
   Target.cpp
   constants/Weights.cpp
+  decoder/CacheAttention.cpp
+  decoder/Masks.cpp
+  decoder/PageCache.cpp
+  decoder/PickLogits.cpp
+  decoder/SpecializeDecode.cpp
   fusion/Calls.cpp
   fusion/Chain.cpp
   fusion/ChainKernels.cpp
@@ -40,8 +45,11 @@ corbel_library(CorbelCompiler
   precision/NarrowFloats.cpp
   quantization/Decoding.cpp
   quantization/KeepQuantized.cpp
+  quantization/QuantizeWeights.cpp
   quantization/RecognizeQuantizedProducts.cpp
   tiling/Attention.cpp
+  tiling/AttentionOperands.cpp
+  tiling/BlockProduct.cpp
   tiling/Distributor.cpp
   tiling/Elementwise.cpp
   tiling/Emitter.cpp
@@ -49,6 +57,7 @@ corbel_library(CorbelCompiler
   tiling/LinearCodes.cpp
   tiling/PlainAnchors.cpp
   tiling/TileAttention.cpp
+  tiling/TileBlockProduct.cpp
   tiling/TileChain.cpp
   tiling/TileDecodedProduct.cpp
   tiling/TileFlashAttention.cpp

@@ -133,6 +133,49 @@ def ShardTensors : Pass<"shard-tensors", "::mlir::ModuleOp"> {
 }
 
 //===----------------------------------------------------------------------===//
+// Decoders: see decoder/Decoder.h
+//===----------------------------------------------------------------------===//
+
+def CacheAttention : Pass<"cache-attention", "::mlir::ModuleOp"> {
+  let summary = "Frees an ONNX decoder of its own cache, and of that cache's length";
+  let description = [{
+    Attention to a past input followed by new keys becomes `graph.cached_attention`, if its mask
+    turns out causal. What depends on `past + i` becomes a gather by each token's position. The
+    model's checks on lengths bound `graph.max_length`, and are dropped. It runs after simplify,
+    and its errors are the user's.
+  }];
+  let options = [Option<"mayShorten", "may-shorten", "bool", "false",
+                        "Lower a maximum length that the model does not allow, and do not fail">];
+}
+
+def QuantizeWeights : Pass<"quantize-weights", "::mlir::func::FuncOp"> {
+  let summary = "Stores a decoder's matrices and its embedding as --weights says";
+  let description = [{
+    int4 and int8 have an f16 scale for each block of 32 along the depth. The last product has 8 bits
+    in either, and so has an embedding that is tied to it. Weights that are quantised already stay as
+    they are. Every product with one matrix is marked `graph.blockwise`, whatever the format.
+  }];
+  let options = [Option<"format", "format", "std::string", "", "int4, int8, bf16, or nothing">];
+}
+
+def PickLogits : Pass<"pick-logits", "::mlir::func::FuncOp"> {
+  let summary = "Computes logits only for the tokens that a new argument picks";
+  let description = [{
+    The gather moves back for as long as nothing wants the other tokens, which is to the last
+    layer's attention.
+  }];
+}
+
+def PageCache : Pass<"page-cache", "::mlir::func::FuncOp"> {
+  let summary = "Gives each `graph.cached_attention` a cache of pages, as arguments";
+  let description = [{
+    Two scatters write the new keys and values in place, and `graph.paged_attention` reads them.
+  }];
+  let options = [Option<"type", "type", "std::string", "",
+                        "fp32, fp16 or bf16; by default fp16 if weights are quantised, else fp32">];
+}
+
+//===----------------------------------------------------------------------===//
 // Lay out
 //===----------------------------------------------------------------------===//
 
@@ -244,6 +287,14 @@ def ChainKernels : Pass<"chain-kernels", "::mlir::ModuleOp"> {
 def BuildPlan : Pass<"build-plan", "::mlir::ModuleOp"> {
   let summary = "Turns calls on tensors into launches on buffers";
   let dependentDialects = ["::corbel::plan::PlanDialect"];
+}
+
+def SpecializeDecode : Pass<"specialize-decode", "::mlir::ModuleOp"> {
+  let summary = "Gives a decoder's runs of one token a sequence steps and kernels of their own";
+  let description = [{
+    The plan branches on `seq`, and both branches read the same weights. This is for targets whose
+    tilings are chosen once for all sizes; a CPU's kernels branch by themselves.
+  }];
 }
 
 def TileKernels : Pass<"tile-kernels", "::mlir::ModuleOp"> {

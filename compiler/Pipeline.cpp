@@ -18,15 +18,20 @@ void registerDialects(DialectRegistry &registry) {
                   graph::GraphDialect, plan::PlanDialect, tile::TileDialect>();
 }
 
-void addGraphPasses(OpPassManager &passes, bool optimize, StringRef precision) {
+void addGraphPasses(OpPassManager &passes, bool optimize) {
   if (optimize) {
     passes.addNestedPass<func::FuncOp>(createRecognizeQuantizedProducts());
     passes.addNestedPass<func::FuncOp>(createKeepQuantized());
     addSimplifyPasses(passes);
   }
   passes.addNestedPass<func::FuncOp>(createDecompose({.keepTiled = optimize}));
-  if (precision != "fp32")
-    passes.addPass(createNarrowFloats({precision.str()}));
+}
+
+void addDecoderPasses(OpPassManager &passes, StringRef weights, StringRef cache) {
+  OpPassManager &function = passes.nest<func::FuncOp>();
+  function.addPass(createQuantizeWeights({weights.str()}));
+  function.addPass(createPickLogits());
+  function.addPass(createPageCache({cache.str()}));
 }
 
 void addTargetPasses(OpPassManager &passes, const Target &target, bool optimize) {
@@ -35,7 +40,6 @@ void addTargetPasses(OpPassManager &passes, const Target &target, bool optimize)
     OpPassManager &layout = passes.nest<func::FuncOp>();
     layout.addPass(createWidenProducts({name}));
     if (target.style().hasCaches) {
-
       layout.addPass(createUseWinograd());
       layout.addPass(createStorePadding());
     }
@@ -53,6 +57,8 @@ void addTargetPasses(OpPassManager &passes, const Target &target, bool optimize)
   if (optimize && target.style().cacheBytes != 0)
     passes.addPass(createChainKernels({name}));
   passes.addPass(createBuildPlan());
+  if (optimize && !target.style().peelsEdges())
+    passes.addPass(createSpecializeDecode());
   passes.addPass(createTileKernels({name, !optimize}));
 }
 

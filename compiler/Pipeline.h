@@ -10,8 +10,11 @@ namespace corbel {
 void registerDialects(mlir::DialectRegistry &registry);
 
 /// What all targets share. Without `optimize` (-O0) the graph only loses what has no plain
-/// lowering. `precision` is as for --precision.
-void addGraphPasses(mlir::OpPassManager &passes, bool optimize, llvm::StringRef precision = "fp32");
+/// lowering. The passes for --precision and --tensor-parallel may follow.
+void addGraphPasses(mlir::OpPassManager &passes, bool optimize);
+
+/// After all those, for a language model. The options are as for --weights and --cache.
+void addDecoderPasses(mlir::OpPassManager &passes, llvm::StringRef weights, llvm::StringRef cache);
 
 /// Once for each target, on a copy of the graph.
 void addTargetPasses(mlir::OpPassManager &passes, const Target &target, bool optimize);

@@ -26,6 +26,7 @@ struct Workload {
     Product,     ///< [rows × depth] × [depth × columns]
     Attention,   ///< `rows` queries and `columns` keys of `depth` elements, and values of `width`.
     Recurrence,  ///< Steps of pointwise work and of products, all within one work item.
+    BlockProduct, ///< A product whose integer sums are scaled after each `depthRun`.
   };
 
   Kind kind;

@@ -29,6 +29,7 @@ corbel_library(CorbelDialects
   graph/Folders.cpp
   graph/Graph.cpp
   graph/Recurrence.cpp
+  graph/Substitute.cpp
   graph/Verifiers.cpp
   graph/Views.cpp
   plan/Plan.cpp

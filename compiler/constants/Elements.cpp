@@ -23,6 +23,11 @@ struct BFloat16 {
 
   BFloat16() = default;
   explicit BFloat16(double value) {
+    // Whole models are narrowed from f32, for which APFloat is too slow.
+    if (auto single = std::bit_cast<uint32_t>(float(value)); float(value) == value) {
+      bits = (single + 0x7fff + (single >> 16 & 1)) >> 16;
+      return;
+    }
     APFloat rounded(value);
     bool losesInformation = false;
     rounded.convert(APFloat::BFloat(), APFloat::rmNearestTiesToEven, &losesInformation);

@@ -4,6 +4,7 @@
 #include "compiler/constants/Evaluate.h"
 
 #include "compiler/constants/BitStream.h"
+#include "compiler/constants/Blocks.h"
 #include "compiler/constants/Elements.h"
 #include "compiler/constants/Elementwise.h"
 #include "compiler/constants/IndexProgram.h"
@@ -379,13 +380,30 @@ Result compute(TransformOp op, Operands operands) {
   return result;
 }
 
+Result compute(BlockScalesOp op, Operands operands) {
+  Result source = toRowMajor(operands[0]), result = allocateLike(op);
+  if (!source || !result)
+    return std::nullopt;
+  findScales(*result, *source, int64_t(op.getBits()));
+  return result;
+}
+
+Result compute(BlockCodesOp op, Operands operands) {
+  Result source = toRowMajor(operands[0]), scales = toRowMajor(operands[1]);
+  Result result = allocateLike(op);
+  if (!source || !scales || !result)
+    return std::nullopt;
+  findCodes(*result, *source, *scales);
+  return result;
+}
+
 Result compute(Operation *op, Operands operands) {
   if (typeOf(op->getResult(0)).getNumElements() == 0)
     return allocateLike(op->getResult(0));
   return TypeSwitch<Operation *, Result>(op)
       .Case<ConstantOp, SplatOp, IotaOp, MapOp, ViewOp, PadOp, ConcatOp, PackOp, GatherOp,
-            ScatterOp, ReduceOp, ScanOp, LeastOp, SortOp, MatMulOp, TransformOp>(
-          [&](auto typed) { return compute(typed, operands); });
+            ScatterOp, ReduceOp, ScanOp, LeastOp, SortOp, MatMulOp, TransformOp, BlockScalesOp,
+            BlockCodesOp>([&](auto typed) { return compute(typed, operands); });
 }
 
 /// Whether `tensor` has at most `maxElements`, and few enough that byte offsets cannot overflow.
@@ -444,8 +462,8 @@ using namespace constants;
 
 bool isEvaluable(Operation *op) {
   return TypeSwitch<Operation *, bool>(op)
-             .Case<ConstantOp, SplatOp, ConcatOp, PackOp, ReduceOp, LeastOp, SortOp, MatMulOp>(
-                 [](auto) { return true; })
+             .Case<ConstantOp, SplatOp, ConcatOp, PackOp, ReduceOp, LeastOp, SortOp, MatMulOp,
+                   BlockScalesOp, BlockCodesOp>([](auto) { return true; })
              .Case([](MapOp map) { return !mixesFloats(map); })
              .Case<ViewOp, GatherOp>([](auto indexed) { return hasNoSymbols(indexed.getMap()); })
              .Case([](ScatterOp scatter) {

@@ -2,6 +2,7 @@
 
 #include "compiler/Passes.h"
 #include "compiler/Target.h"
+#include "compiler/decoder/Decoder.h"
 #include "compiler/fusion/Chain.h"
 #include "dialects/tile/Tile.h"
 
@@ -182,7 +183,9 @@ struct ChainKernels : impl::ChainKernelsBase<ChainKernels> {
     Chainer chainer(getOperation(), target->style().cacheBytes);
     for (auto function :
          llvm::filter_to_vector(getOperation().getOps<func::FuncOp>(), std::not_fn(tile::isKernel)))
-      chainer.run(function.front());
+      // A step of one token would be one band, and leave all threads but one idle.
+      if (!decoder::isEntry(function))
+        chainer.run(function.front());
   }
 };
 

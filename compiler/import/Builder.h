@@ -35,6 +35,8 @@ public:
   KnownValues known;
   Guesses &guesses;
   LoopHistory loops;
+  /// Whether the model is built to generate text, with a cache that the runtime keeps.
+  bool isDecoder = false;
   /// The body of the model's function, whatever the insertion point is.
   mlir::Block *const main;
   /// The bodies that are being built, from the outermost in.

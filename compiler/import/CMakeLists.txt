@@ -50,6 +50,13 @@ corbel_library(CorbelImport
   Survey.cpp
   Tensor.cpp
   WireFormat.cpp
+  decoder/Architectures.cpp
+  decoder/Checkpoint.cpp
+  decoder/Companions.cpp
+  decoder/Config.cpp
+  decoder/ImportDecoder.cpp
+  decoder/ONNXDecoder.cpp
+  decoder/Rotary.cpp
   operators/Activations.cpp
   operators/Arithmetic.cpp
   operators/Attention.cpp

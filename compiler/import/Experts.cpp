@@ -10,6 +10,7 @@
 
 using namespace mlir;
 using namespace corbel::graph;
+#include "compiler/decoder/Decoder.h"
 
 namespace corbel::importer {
 namespace {
@@ -62,7 +63,8 @@ std::optional<Chosen> asChosen(Tensor x) {
 Tensor multiplyByChosen(Tensor rows, Tensor table, Tensor choices) {
   Builder &builder = rows.builder();
   Expr count = rows.size(0), matrices = table.size(0);
-  if (isLessEqual(count, matrices) == Answer::Yes ||
+  // A generator's tokens are kept apart, so that none depends on what it is batched with.
+  if (isLessEqual(count, matrices) == Answer::Yes || count.dependsOn(decoder::tokens()) ||
       isLess(table.size(1) * table.size(2), smallMatrix) == Answer::Yes)
     return multiplyBlocks(rows.unsqueeze(1), table, choices).merge(0, 2);
 

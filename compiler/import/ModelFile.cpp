@@ -2,6 +2,7 @@
 
 #include "compiler/import/ModelFile.h"
 
+#include "compiler/constants/MappedFile.h"
 #include "compiler/import/Error.h"
 #include "compiler/import/Limits.h"
 #include "compiler/import/WireFormat.h"
@@ -41,7 +42,8 @@ void checkIsNotImpostor(StringRef bytes) {
   check(!bytes.substr(4).starts_with("ORTM"),
         "this is in ONNX Runtime's own format; use the .onnx file that it was made from");
   check(!bytes.substr(5).starts_with(StringRef("\0\0\0{\"", 5)),
-        "this is a safetensors file, which has weights but no graph; export the model to ONNX");
+        "this is a safetensors file, which has weights but no graph; export the model to ONNX, or "
+        "for a language model name its folder");
 }
 
 std::shared_ptr<const MemoryBuffer> mapFile(const std::string &path, const std::string &role) {
@@ -49,7 +51,7 @@ std::shared_ptr<const MemoryBuffer> mapFile(const std::string &path, const std::
   sys::fs::file_type type = sys::fs::get_file_type(path);
   check(type != sys::fs::file_type::character_file && type != sys::fs::file_type::block_file,
         "cannot read {0}: it is a device", role);
-  auto buffer = MemoryBuffer::getFile(path, /*IsText=*/false, /*RequiresNullTerminator=*/false);
+  auto buffer = mapConstants(path);
   if (!buffer)
     fail("cannot read {0}: {1}", role, buffer.getError().message());
   return std::move(*buffer);

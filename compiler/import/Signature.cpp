@@ -14,25 +14,6 @@ namespace corbel::importer {
 namespace {
 
 using Dimension = onnx::TensorShapeProto::Dimension;
-using Inputs = SmallVector<const onnx::ValueInfoProto *>;
-
-/// The inputs that a caller feeds. One with an initializer is a constant, unless it is given a
-/// shape.
-Inputs fedInputs(const onnx::GraphProto &graph, const ImportOptions &options) {
-  llvm::StringSet<> stored, seen;
-  for (const onnx::TensorProto &initializer : graph.initializer())
-    stored.insert(initializer.name());
-  for (const onnx::SparseTensorProto &initializer : graph.sparse_initializer())
-    stored.insert(initializer.values().name());
-  Inputs inputs;
-  for (const onnx::ValueInfoProto &input : graph.input()) {
-    if (stored.contains(input.name()) && !options.shapes.contains(input.name()))
-      continue;
-    check(seen.insert(input.name()).second, "two inputs are named {0}", quote(input.name()));
-    inputs.push_back(&input);
-  }
-  return inputs;
-}
 
 const auto &dimensionsOf(const onnx::ValueInfoProto &input) {
   const onnx::TypeProto &type = input.type();
@@ -195,6 +176,22 @@ void describe(Builder &builder, StringRef name, const Form &form,
 func::FuncOp mainOf(Builder &builder) { return cast<func::FuncOp>(builder.main->getParentOp()); }
 
 } // namespace
+
+Inputs fedInputs(const onnx::GraphProto &graph, const ImportOptions &options) {
+  llvm::StringSet<> stored, seen;
+  for (const onnx::TensorProto &initializer : graph.initializer())
+    stored.insert(initializer.name());
+  for (const onnx::SparseTensorProto &initializer : graph.sparse_initializer())
+    stored.insert(initializer.values().name());
+  Inputs inputs;
+  for (const onnx::ValueInfoProto &input : graph.input()) {
+    if (stored.contains(input.name()) && !options.shapes.contains(input.name()))
+      continue;
+    check(seen.insert(input.name()).second, "two inputs are named {0}", quote(input.name()));
+    inputs.push_back(&input);
+  }
+  return inputs;
+}
 
 void declareInputs(Builder &builder, Scope &scope, const onnx::GraphProto &graph,
                    const ImportOptions &options) {

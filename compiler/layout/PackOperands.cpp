@@ -6,6 +6,7 @@
 
 #include "compiler/layout/Panels.h"
 #include "compiler/simplify/Access.h"
+#include "compiler/tiling/BlockProduct.h"
 #include "dialects/graph/Recurrence.h"
 #include "dialects/graph/Views.h"
 
@@ -27,6 +28,14 @@ Value pack(OpBuilder &b, Value tensor) {
 int64_t panelWidth(const Target &target, const Product &product) {
   Schedule schedule = target.schedule(product.workload());
   return schedule.panelColumns.value_or(schedule.columns);
+}
+
+PanelShape panelOfCodes(const Target &target, const Product &product) {
+  std::optional<BlockProduct> blocks = BlockProduct::match(product.op, target);
+  if (!blocks)
+    return {panelWidth(target, product)};
+  Schedule schedule = target.schedule(blocks->work);
+  return {schedule.columns, schedule.depthGroup};
 }
 
 /// Packs every matrix that a product may choose.
@@ -98,6 +107,18 @@ bool repaysPacking(const Product &product) {
          (estimate(product.rows) >= manyRows && elements > firstCacheElements);
 }
 
+/// An earlier gather from the transpose of the product's weights, as a tied embedding is.
+GatherOp findTiedTable(const Product &product, ArrayRef<GatherOp> gathers) {
+  Value rhs = product.op->getOperand(1);
+  Index index = identityMap(shapeOf(rhs));
+  for (GatherOp gather : gathers)
+    if (rankOf(rhs) == 2 && gather->isBeforeInBlock(product.op) &&
+        shapeOf(gather.getSource()) == ShapeRef({shapeOf(rhs)[1], shapeOf(rhs)[0]}) &&
+        simplify::Access(rhs) == simplify::Access(gather.getSource(), {index[1], index[0]}))
+      return gather;
+  return {};
+}
+
 struct PackOperands : impl::PackOperandsBase<PackOperands> {
   using Base::Base;
 
@@ -107,6 +128,7 @@ struct PackOperands : impl::PackOperandsBase<PackOperands> {
       return signalPassFailure();
     Block &body = getOperation().front();
     Weights weights(body);
+    auto gathers = llvm::to_vector(body.getOps<GatherOp>());
     for (Operation &op : body) {
       if (!isAnchor(&op) || weights.contains(op.getResult(0)))
         continue;
@@ -135,11 +157,24 @@ struct PackOperands : impl::PackOperandsBase<PackOperands> {
       bool needsRuns = group > 1 || (target->style().hasDMA && isa<ConvOp>(op));
       if (!weights.contains(lhs) && (needsRuns ? innerStride(lhs) != 1 : !innerStride(lhs)))
         op.setOperand(0, pack(b, lhs));
-      if (weights.isDecoded(simplify::Access(rhs).tensor))
-        op.setOperand(1, packDecodedPanels(b, *product, width));
-      else if (weights.contains(rhs) || group > 1 ||
-               (target->style().hasCaches && repaysPacking(*product)))
-        op.setOperand(1, packPanels(b, *product, rhs, {width, group}));
+      bool isDecoded = weights.isDecoded(simplify::Access(rhs).tensor);
+      if (!isDecoded && !weights.contains(rhs)) {
+        if (group > 1 || (target->style().hasCaches && repaysPacking(*product)))
+          op.setOperand(1, packPanels(b, *product, rhs, {width, group}));
+        continue;
+      }
+
+      // A table reads the panels, and needs no copy of its own.
+      GatherOp table = findTiedTable(*product, gathers);
+      if (table) {
+        b.setInsertionPoint(table);
+        op.setOperand(1, rhs = simplify::transposeMatrices(b, op.getLoc(), table.getSource()));
+      }
+      Value panels = isDecoded ? packDecodedPanels(b, *product, panelOfCodes(*target, *product))
+                               : packPanels(b, *product, rhs, {width, group});
+      op.setOperand(1, panels);
+      if (table)
+        table.getSourceMutable().set(simplify::transposeMatrices(b, op.getLoc(), panels));
     }
   }
 };

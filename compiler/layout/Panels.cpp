@@ -18,10 +18,11 @@ Value viewPanels(OpBuilder &b, Location location, Value rhs, PanelShape panel, S
   rhs =
       slice(b, location, rhs, depthAxis, 0, ceilDiv(shapeOf(rhs)[depthAxis], panel.run), panel.run);
 
+  int64_t span = panel.group * panel.planes;
   Expr panels = ceilDiv(shapeOf(rhs).back(), panel.width),
-       groups = ceilDiv(shapeOf(rhs)[depthAxis], panel.group);
+       groups = ceilDiv(shapeOf(rhs)[depthAxis], span);
   Shape padded(shapeOf(rhs));
-  padded[depthAxis] = groups * panel.group;
+  padded[depthAxis] = groups * span;
   padded.back() = panels * panel.width;
   rhs = b.createOrFold<PadOp>(location, typeOf(rhs).with(padded), rhs, Index(padded.size(), 0),
                               numberOf(elementTypeOf(rhs), 0));
@@ -29,20 +30,26 @@ Value viewPanels(OpBuilder &b, Location location, Value rhs, PanelShape panel, S
   Shape packed(ShapeRef(padded).drop_back(2));
   packed.insert(packed.begin() + 1, panels);
   packed.append({groups, panel.width});
-  if (panel.group > 1)
-    packed.push_back(panel.group);
+  for (int64_t size : {panel.group, panel.planes})
+    if (size > 1)
+      packed.push_back(size);
   Index from = identityMap(packed);
-  Expr inGroup = panel.group > 1 ? from.pop_back_val() : 0;
+  Expr inGroup = panel.planes > 1 ? from.pop_back_val() * panel.group : 0;
+  inGroup += panel.group > 1 ? from.pop_back_val() : 0;
   from.back() += from[1] * panel.width;
   from.erase(from.begin() + 1);
-  from[depthAxis] = from[depthAxis] * panel.group + inGroup;
+  from[depthAxis] = from[depthAxis] * span + inGroup;
   rhs = view(b, location, rhs, packed, from);
   Value stored = PackOp::create(b, location, rhs.getType(), rhs);
 
   Expr column = to.pop_back_val(), step = floorDiv(to.pop_back_val(), panel.run);
   to.insert(to.begin() + 1, floorDiv(column, panel.width));
-  to.append({floorDiv(step, panel.group), mod(column, panel.width), mod(step, panel.group)});
-  return view(b, location, stored, shape, IndexRef(to).take_front(packed.size()));
+  to.append({floorDiv(step, span), mod(column, panel.width)});
+  if (panel.group > 1)
+    to.push_back(mod(step, panel.group));
+  if (panel.planes > 1)
+    to.push_back(mod(floorDiv(step, panel.group), panel.planes));
+  return view(b, location, stored, shape, to);
 }
 
 Value packPanels(OpBuilder &b, const Product &product, Value rhs, PanelShape panel) {
@@ -67,7 +74,7 @@ static int64_t runAlong(IndexRef index, Expr k, int64_t depth) {
   return isSteady(depth) ? depth : longest;
 }
 
-Value packDecodedPanels(OpBuilder &b, const Product &product, int64_t width) {
+Value packDecodedPanels(OpBuilder &b, const Product &product, PanelShape panel) {
   Value rhs = product.op->getOperand(1);
   Index index = identityMap(shapeOf(rhs));
   Decoding decoding(rhs);
@@ -81,7 +88,9 @@ Value packDecodedPanels(OpBuilder &b, const Product &product, int64_t width) {
                     input.tensor.getDefiningOp<SplatOp>();
     if (!decoding.isCodes(input) && (isScalar || run == 1))
       return tensor;
-    return packPanels(b, product, tensor, {width, elementsPerGroup(elementTypeOf(tensor)), run});
+    return packPanels(b, product, tensor,
+                      {panel.width, decoding.isCodes(input) ? panel.group : 1, run,
+                       elementsPerGroup(elementTypeOf(tensor))});
   });
 }
 

@@ -3,6 +3,8 @@
 #include "compiler/package/Packager.h"
 
 #include "compiler/constants/Evaluate.h"
+#include "compiler/constants/MappedFile.h"
+#include "compiler/decoder/Decoder.h"
 #include "compiler/fusion/Calls.h"
 #include "compiler/import/Import.h"
 #include "compiler/package/SplitWeights.h"
@@ -25,7 +27,17 @@ artifact::Role convertRole(std::optional<StringRef> role) {
       .Case("presence", artifact::Role::Presence)
       .Case("elements", artifact::Role::Elements)
       .Case("layout", artifact::Role::Layout)
+      .Case(decoder::stateRole, artifact::Role::State)
       .Default(artifact::Role::Whole);
+}
+
+void copyProperties(ModuleOp module, StringRef name,
+                    std::vector<std::unique_ptr<artifact::PropertyT>> &properties) {
+  for (NamedAttribute named : NamedAttrList(module->getAttrOfType<DictionaryAttr>(name))) {
+    artifact::PropertyT &property = appendTo(properties);
+    property.key = named.getName().str();
+    property.value = cast<StringAttr>(named.getValue()).str();
+  }
 }
 
 } // namespace
@@ -41,8 +53,7 @@ llvm::Expected<Code> generateCode(ModuleOp module, const Target &target, CodeFor
 }
 
 Packager::Packager(const std::string &path, ProgressReport progress)
-    : writer(path), progress(std::move(progress)), signature(appendTo(table.entryPoints)),
-      shapes(signature) {
+    : writer(path), progress(std::move(progress)) {
   table.compilerVersion = CORBEL_VERSION;
 }
 
@@ -50,14 +61,26 @@ llvm::Error Packager::status() const {
   return writer.failed() ? llvm::createStringError(writer.error()) : llvm::Error::success();
 }
 
-void Packager::describe(ModuleOp module, plan::EntryOp entry) {
-  if (auto metadata = module->getAttrOfType<DictionaryAttr>(metadataAttribute))
-    for (NamedAttribute named : metadata) {
-      artifact::PropertyT &property = appendTo(table.metadata);
-      property.key = named.getName().str();
-      property.value = cast<StringAttr>(named.getValue()).str();
-    }
+void Packager::describe(ModuleOp module) {
+  copyProperties(module, metadataAttribute, table.metadata);
+  copyProperties(module, decoder::attachmentsAttribute, table.attachments);
+  for (auto op : module.getOps<plan::EntryOp>()) {
+    if (decoder::isEntry(op))
+      table.decoder = std::make_unique<artifact::DecoderT>(artifact::DecoderT{
+          .entryPoint = uint32_t(entries.size()),
+          .maxLength =
+              uint32_t(module->getAttrOfType<IntegerAttr>(decoder::maxLengthAttribute).getInt()),
+          .maxBatch = decoder::maxBatch,
+          .pageTokens = decoder::pageTokens,
+          .stopTokens =
+              module->getAttrOfType<DenseI32ArrayAttr>(decoder::stopTokensAttribute).asArrayRef()});
+    describe(op);
+  }
+}
 
+void Packager::describe(plan::EntryOp entry) {
+  auto &[signature, shapes] = entries.emplace_back(appendTo(table.entryPoints));
+  auto module = entry->getParentOfType<ModuleOp>();
   if (auto strings = module->getAttrOfType<ArrayAttr>(graph::stringsAttribute))
     for (StringRef text : strings.getAsValueRange<StringAttr>())
       signature.strings.push_back(text.str());
@@ -69,19 +92,26 @@ void Packager::describe(ModuleOp module, plan::EntryOp entry) {
     tensor.dims = shapes.add(type.getShape());
     tensor.role = convertRole(op.getRole());
   };
-  for (auto input : entry.getOps<plan::InputOp>())
+  auto addRequirement = [&](Expr value, std::string message) {
+    appendTo(signature.requirements) = {.value = shapes.add(value), .message = std::move(message)};
+  };
+  llvm::SetVector<Expr> sizes;
+  for (auto input : entry.getOps<plan::InputOp>()) {
     declare(appendTo(signature.inputs), input);
-  // Ahead of the outputs' sizes, which may mean nothing unless these hold.
-  for (auto require : llvm::make_filter_range(entry.getOps<plan::RequireOp>(), isCheckedFirst)) {
-    artifact::RequirementT &requirement = appendTo(signature.requirements);
-    requirement.value = shapes.add(require.getValue());
-    requirement.message = require.getMessage().str();
+    sizes.insert_range(plan::tensorIn(input).getShape());
   }
+  for (Expr size : sizes)
+    if (auto [least, most] = size.range(); size.isSymbol() && size.range() != Expr::anySize)
+      for (Expr slack : {size - least, most - size})
+        addRequirement(slack, llvm::formatv("{0} must be from {1} to {2}", size, least, most));
+  // Ahead of the outputs' sizes, which may mean nothing unless these hold.
+  for (auto require : llvm::make_filter_range(entry.getOps<plan::RequireOp>(), isCheckedFirst))
+    addRequirement(require.getValue(), require.getMessage().str());
   for (auto output : entry.getOps<plan::OutputOp>())
     declare(appendTo(signature.outputs), output);
 }
 
-llvm::Error Packager::addPlan(plan::EntryOp entry, artifact::PlanT &plan) {
+llvm::Error Packager::addPlan(plan::EntryOp entry, ShapeProgram &shapes, artifact::PlanT &plan) {
   auto weights = PlanWriter(entry, shapes, plan).write();
   SplitWeights split(entry);
   int64_t devices = devicesOf(entry->getParentOfType<ModuleOp>());
@@ -105,15 +135,15 @@ llvm::Error Packager::addPlan(plan::EntryOp entry, artifact::PlanT &plan) {
     }
     if (buffer->isSplit)
       buffer->extent = writer.addWeight(parts);
+    releaseMappedPages();
     progress("packing weights", ++done, weights.size());
   }
   return status();
 }
 
 llvm::Error Packager::addVariant(ModuleOp module, const Target &target, CodeForm form) {
-  plan::EntryOp entry = *module.getOps<plan::EntryOp>().begin();
   if (table.variants.empty())
-    describe(module, entry);
+    describe(module);
   artifact::VariantT &variant = appendTo(table.variants);
   variant.target = target.name().str();
   variant.driver = target.driver().str();
@@ -137,7 +167,10 @@ llvm::Error Packager::addVariant(ModuleOp module, const Target &target, CodeForm
     kernel.workgroupSize = hasWorkgroup ? workgroup->second.threads : 0;
   }
 
-  return addPlan(entry, appendTo(variant.plans));
+  for (auto [op, entry] : llvm::zip(module.getOps<plan::EntryOp>(), entries))
+    if (llvm::Error error = addPlan(op, entry.shapes, appendTo(variant.plans)))
+      return error;
+  return llvm::Error::success();
 }
 
 llvm::Error Packager::finish() {

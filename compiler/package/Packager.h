@@ -23,20 +23,27 @@ public:
   /// Fails if the file cannot be written, which is known from the start for a bad path.
   llvm::Error status() const;
 
-  /// Every module must have the same signature and requirements.
+  /// Every module must have the same entry points, signatures and requirements.
   llvm::Error addVariant(mlir::ModuleOp module, const Target &target,
                          CodeForm form = CodeForm::Loadable);
   llvm::Error finish();
 
 private:
-  void describe(mlir::ModuleOp module, plan::EntryOp entry);
-  llvm::Error addPlan(plan::EntryOp entry, artifact::PlanT &plan);
+  struct Entry {
+    explicit Entry(artifact::EntryPointT &signature) : signature(signature), shapes(signature) {}
+
+    artifact::EntryPointT &signature;
+    ShapeProgram shapes;
+  };
+
+  void describe(mlir::ModuleOp module);
+  void describe(plan::EntryOp op);
+  llvm::Error addPlan(plan::EntryOp op, ShapeProgram &shapes, artifact::PlanT &plan);
 
   ArtifactWriter writer;
   ProgressReport progress;
   artifact::ArtifactT table;
-  artifact::EntryPointT &signature;
-  ShapeProgram shapes;
+  std::vector<Entry> entries;
 };
 
 } // namespace corbel

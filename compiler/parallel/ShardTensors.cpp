@@ -42,20 +42,57 @@ int64_t keyHeadsOf(AttentionOp op, ShapeRef heads) {
   return int64_t(distinct.size());
 }
 
-LogicalResult checkHeads(AttentionOp op, int64_t devices) {
-  ShapeRef batch = shapeOf(op).drop_back(2), heads = batch.drop_front(batch.size() > 1);
+LogicalResult checkHeads(Operation *op, int64_t heads, int64_t keyHeads, int64_t devices) {
   auto refuse = [&](int64_t count, StringRef what) {
-    return emitError(op.getLoc()) << "node \"" << llvm::join(nodeNames(op.getLoc()), ", ")
-                                  << "\": attention has " << count << what << ", which " << devices
-                                  << " devices cannot share; give --tensor-parallel a divisor of "
-                                  << count;
+    return emitError(op->getLoc())
+           << "node \"" << llvm::join(nodeNames(op->getLoc()), ", ") << "\": attention has "
+           << count << what << ", which " << devices
+           << " devices cannot share; give --tensor-parallel a divisor of " << count;
   };
   // A single head is no more than a pair of products, and every device computes it.
-  if (int64_t count = product(heads).divisor(); count > 1 && count % devices != 0)
-    return refuse(count, " heads");
+  if (heads > 1 && heads % devices != 0)
+    return refuse(heads, " heads");
   // Several devices may compute the same keys.
-  if (int64_t count = keyHeadsOf(op, heads); count % devices != 0 && devices % count != 0)
-    return refuse(count, " key/value heads");
+  if (keyHeads % devices != 0 && devices % keyHeads != 0)
+    return refuse(keyHeads, " key/value heads");
+  return success();
+}
+
+/// Repeats heads of keys and values until each device has one.
+void repeatKeyHeads(CachedAttentionOp op, int64_t devices) {
+  ShapeRef before = shapeOf(op);
+  int64_t repeats = devices / before[1].offset();
+  if (repeats <= 1 || mod(before[2], repeats) != 0)
+    return;
+  OpBuilder b(op);
+  auto regroup = [&](Value x) {
+    return Shape{before[0], devices, floorDiv(before[2], repeats), shapeOf(x)[3]};
+  };
+  auto repeat = [&](Value x) {
+    Shape shape{before[0], devices, shapeOf(x)[2]};
+    Index index = identityMap(shape);
+    return view(b, op.getLoc(), x, shape, {index[0], floorDiv(index[1], repeats), index[2]});
+  };
+  op->setOperands({reshape(b, op.getLoc(), op.getQuery(), regroup(op.getQuery())),
+                   repeat(op.getKey()), repeat(op.getValue())});
+  op.getResult().setType(op.getType().with(regroup(op)));
+  b.setInsertionPointAfter(op);
+  Value restored = reshape(b, op.getLoc(), op, before);
+  op.getResult().replaceAllUsesExcept(restored, restored.getDefiningOp());
+}
+
+LogicalResult prepareHeads(Operation *op, int64_t devices) {
+  if (auto attention = dyn_cast<AttentionOp>(op)) {
+    ShapeRef batch = shapeOf(attention).drop_back(2), heads = batch.drop_front(batch.size() > 1);
+    return checkHeads(op, product(heads).divisor(), keyHeadsOf(attention, heads), devices);
+  }
+  auto cached = dyn_cast<CachedAttentionOp>(op);
+  if (!cached)
+    return success();
+  ShapeRef heads = shapeOf(cached).slice(1, 2);
+  if (failed(checkHeads(op, product(heads).offset(), heads[0].offset(), devices)))
+    return failure();
+  repeatKeyHeads(cached, devices);
   return success();
 }
 
@@ -144,7 +181,7 @@ struct ShardTensors : impl::ShardTensorsBase<ShardTensors> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    auto check = [&](AttentionOp op) { return WalkResult(checkHeads(op, devices)); };
+    auto check = [&](Operation *op) { return WalkResult(prepareHeads(op, devices)); };
     if (module.walk(check).wasInterrupted())
       return signalPassFailure();
     for (auto function : module.getOps<func::FuncOp>())

@@ -95,6 +95,7 @@ std::optional<Shard> Shards::compute(Operation *op, Window window) {
         return rebuild(op, window, [&](OpOperand &) { return kept; });
       })
       .Case([&](AttentionOp) { return alike(fromEnd > 2); })
+      .Case([&](CachedAttentionOp) { return alike(window.axis == 1); })
       .Case([&](MatMulOp matmul) -> Result {
         if (!multipliesWeights(op))
           return alike(fromEnd > 2 && rankOf(matmul.getRhs()) > 2);

@@ -4,6 +4,7 @@
 #include "dialects/plan/Plan.h"
 
 #include "compiler/Passes.h"
+#include "compiler/decoder/Decoder.h"
 #include "dialects/tile/Tile.h"
 
 using namespace mlir;
@@ -79,7 +80,10 @@ private:
   /// Whether nothing needs the operand's buffer after this use.
   bool isSpent(OpOperand &use) {
     Value tensor = use.get();
-    return bufferOf(tensor).getDefiningOp<plan::TemporaryOp>() && !borrowed.contains(tensor) &&
+    auto input = bufferOf(tensor).getDefiningOp<plan::InputOp>();
+    bool isOwned = input ? input.getRole() == decoder::stateRole
+                         : bool(bufferOf(tensor).getDefiningOp<plan::TemporaryOp>());
+    return isOwned && !borrowed.contains(tensor) &&
            llvm::all_of(tensor.getUses(), [&](OpOperand &other) {
              return &other == &use || other.getOwner()->isBeforeInBlock(use.getOwner());
            });

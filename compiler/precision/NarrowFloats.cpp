@@ -71,6 +71,9 @@ private:
         .Case<MatMulOp, ConvOp, AttentionOp>([&](auto) {
           bool narrows = choices.narrowsOperands(op);
           convert(factorsOf(op), narrows ? half : single);
+          // A checkpoint's weights come in the type that it stores.
+          if (Value rhs = op->getOperand(1); narrows && elementTypeOf(rhs) != half)
+            op->setOperand(1, narrow(rhs));
           return narrows ? chosen : single;
         })
         .Case<ReduceOp, WindowOp>([&](auto) { return likeSource() == half ? chosen : single; })

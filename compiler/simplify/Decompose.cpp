@@ -94,9 +94,7 @@ private:
   bool keepTiled;
 };
 
-/// The attention kernel keeps blocks of whole heads in scratch, whose size is fixed.
 bool hasTiling(Operation *op) {
-  constexpr int64_t maxHeadSize = 512;
   auto fits = [](Value tensor) {
     int64_t size = shapeOf(tensor).back().asConstant().value_or(0);
     return size > 0 && size <= maxHeadSize;

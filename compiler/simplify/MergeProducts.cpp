@@ -86,13 +86,14 @@ struct MergeProducts : impl::MergeProductsBase<MergeProducts> {
   void runOnOperation() override {
     ValueSet constants = findConstants(getOperation());
     for (Block &block : getOperation()) {
-      llvm::MapVector<Value, SmallVector<Projection, 1>> byInput;
+      llvm::MapVector<std::pair<Value, Type>, SmallVector<Projection, 1>> byInput;
       for (MatMulOp product : block.getOps<MatMulOp>())
         // Slices would keep quantised products from requantising their own sums.
         if (rankOf(product.getRhs()) == 2 && isa<FloatType>(elementTypeOf(product)) &&
             !isMinifloat(elementTypeOf(product.getRhs())) && constants.contains(product.getRhs()) &&
             !constants.contains(product.getLhs()))
-          byInput[product.getLhs()].push_back(projectionOf(product, constants));
+          byInput[{product.getLhs(), elementTypeOf(product.getRhs())}].push_back(
+              projectionOf(product, constants));
       byInput.remove_if([](const auto &entry) { return entry.second.size() < 2; });
       if (!byInput.empty())
         hoistConstants(block, constants);

@@ -2,7 +2,6 @@
 
 #include "compiler/tiling/Attention.h"
 
-#include "compiler/layout/Product.h"
 #include "compiler/tiling/Elementwise.h"
 
 using namespace mlir;
@@ -11,43 +10,35 @@ namespace corbel {
 
 using namespace graph;
 
-static int64_t bytesPerScore(Value mask) {
-  if (!mask)
-    return 0;
-  Index index = identityMap(shapeOf(mask));
-  bool isFull = llvm::any_of(accessesOf(mask, index), [&](Expr access) {
-    return access.dependsOn(index.back()) && access.dependsOn(index[index.size() - 2]);
-  });
-  return isFull ? bytesPerElement(elementTypeOf(mask)) : 0;
+Attention::Attention(Kernel &kernel, AttentionOperands &operands)
+    : kernel(kernel), b(kernel.b), operands(operands), queries(operands.work.rows),
+      depth(operands.work.depth.offset()), width(operands.work.width.offset()),
+      s(kernel.choose(operands.work)) {
+  // A block of keys lies within one page.
+  if (std::optional<int64_t> page = operands.pageKeys) {
+    s.columns = std::gcd(s.columns, *page);
+    s.blockColumns =
+        int64_t(llvm::bit_floor(uint64_t(std::min(s.blockColumns, *page / s.columns))));
+  }
 }
-
-Attention::Attention(Kernel &kernel)
-    : kernel(kernel), b(kernel.b), op(cast<AttentionOp>(kernel.anchor)),
-      batchShape(shapeOf(op).drop_back(2)), queries(op.getType().getSize(-2)),
-      keys(op.getKey().getType().getSize(-2)), depth(op.getKey().getType().getSize(-1).offset()),
-      width(op.getType().getSize(-1).offset()),
-      work{.kind = Workload::Kind::Attention,
-           .element = kernel.element,
-           .batch = product(batchShape),
-           .rows = queries,
-           .columns = keys,
-           .depth = depth,
-           .width = width,
-           .lhs = formatOf(op, op.getQuery()),
-           .rhs = formatOf(op, op.getKey()),
-           .maskBytes = bytesPerScore(op.getBias()) + bytesPerScore(op.getKeep())},
-      s(kernel.choose(work)) {}
 
 void Attention::beginItem(int64_t count) {
-  Index item = b.grid({product(batchShape), ceilDiv(queries, count)});
-  head = delinearize(item[0], batchShape);
+  Index item = b.grid({product(operands.heads), ceilDiv(queries, count)});
   firstQuery = item[1] * count;
+  visited = operands.beginItem(delinearize(item[0], operands.heads), firstQuery,
+                               min(firstQuery + count, queries) - 1);
 }
 
-Index Attention::at(Expr row, Expr column) const {
-  Index index = head;
-  index.append({row, column});
-  return index;
+Expr Attention::beginBlock(Expr block, int64_t size) {
+  Expr first = visited.first + block * size;
+  operands.beginBlock(first);
+  return first;
+}
+
+Span Attention::readable(Span some) const {
+  if (operands.pageKeys)
+    some.guards.clear();
+  return some;
 }
 
 Value Attention::apply(MapKind kind, Value x, Value y) {
@@ -59,22 +50,13 @@ Value Attention::zeroOutside(const Span &span, Value tile) {
 }
 
 Value Attention::scoresOf(Value products, const Span &rows, Expr firstKey, const Span &columns) {
-  auto read = [&](Value tensor) {
-    return kernel.emitter().emit(tensor, at(query(rows), firstKey + columns.position),
-                                 siteOf(rows, columns));
-  };
   auto times = [&](Value x, double factor) {
     return apply(MapKind::Mul, x, b.numberLike(factor, x));
   };
-  Value tile = times(products, op.getScale().convertToDouble());
-  if (double cap = op.getSoftcap().convertToDouble(); cap != 0)
+  Value tile = times(products, operands.scale);
+  if (double cap = operands.softcap; cap != 0)
     tile = times(math::TanhOp::create(b, times(tile, 1 / cap)), cap);
-  if (op.getKeep()) {
-    Value isKept = read(op.getKeep());
-    tile = arith::SelectOp::create(b, isKept, tile, b.numberLike(0, tile));
-  }
-  if (op.getBias())
-    tile = apply(MapKind::Add, tile, read(op.getBias()));
+  tile = operands.mask(tile, query(rows), firstKey + columns.position, siteOf(rows, columns));
   return b.where(columns.guards, tile, b.numberLike(-HUGE_VAL, tile));
 }
 
@@ -94,8 +76,9 @@ Attention::Division::Division(Attention &attention, const Span &rows, Value sum)
   tile::Builder &b = attention.b;
   Value zero = b.numberLike(0, sum);
   scale = attention.apply(MapKind::Div, b.numberLike(1, sum), sum);
-  isDefined = attention.op.getZeroUndefined() ? attention.apply(MapKind::Lt, zero, sum)
-                                              : b.mask(attention.keys - 1, tile::sizesOf(sum));
+  isDefined = attention.operands.zeroesUndefined
+                  ? attention.apply(MapKind::Lt, zero, sum)
+                  : b.mask(attention.operands.work.columns - 1, tile::sizesOf(sum));
 }
 
 void Attention::Division::finish(Value output, const Span &columns) const {
@@ -105,11 +88,13 @@ void Attention::Division::finish(Value output, const Span &columns) const {
   Value keeps = b.broadcast(isDefined, site.sizes);
   tile = b.createOrFold<arith::SelectOp>(keeps, tile, b.numberLike(0, tile));
   attention.kernel.finish(
-      tile, attention.at(attention.firstQuery + rows.position, columns.position), site);
+      tile, attention.operands.inQueries(attention.firstQuery + rows.position, columns.position),
+      site);
 }
 
 void tileAttention(Kernel &kernel) {
-  Attention attention(kernel);
+  std::unique_ptr<AttentionOperands> operands = AttentionOperands::of(kernel);
+  Attention attention(kernel, *operands);
   if (attention.s.heldWidth)
     tileAttentionInRegisters(attention);
   else

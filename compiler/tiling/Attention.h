@@ -2,19 +2,23 @@
 
 #pragma once
 
-#include "compiler/tiling/Kernel.h"
+#include "compiler/tiling/AttentionOperands.h"
 
 namespace corbel {
 
 class Attention {
 public:
-  explicit Attention(Kernel &kernel);
+  Attention(Kernel &kernel, AttentionOperands &operands);
 
   /// Starts the kernel. A work item is `count` queries of one head.
   void beginItem(int64_t count);
 
-  /// An operand's index within this item's head.
-  Index at(Expr row, Expr column) const;
+  /// The blocks of `size` keys that the item visits, and the first key of one.
+  Expr blocksOf(int64_t size) const { return ceilDiv(visited.last + 1 - visited.first, size); }
+  Expr beginBlock(Expr block, int64_t size);
+  /// The same keys, with only the guards that loading them needs.
+  Span readable(Span some) const;
+
   /// Rows past the last query repeat it unless they are guarded, and are never stored.
   Expr query(const Span &rows) const {
     Expr position = firstQuery + rows.position;
@@ -45,16 +49,13 @@ public:
 
   Kernel &kernel;
   tile::Builder &b;
-  graph::AttentionOp op;
-  ShapeRef batchShape;
-  Expr queries, keys;
+  AttentionOperands &operands;
+  Expr queries;
   int64_t depth, width;
-  Workload work;
   Schedule s;
+  /// Of this work item.
   Expr firstQuery;
-
-private:
-  Index head;
+  AttentionOperands::Keys visited;
 };
 
 /// Scores and running sums are in scratch, and tiles are small.

@@ -8,6 +8,8 @@
 
 namespace corbel {
 
+struct BlockProduct;
+
 /// One tile's part of one axis.
 struct Span {
   Span(unsigned axis, Expr origin, int64_t size, std::optional<Expr> end = std::nullopt);
@@ -100,9 +102,9 @@ public:
   Schedule schedule;
   /// The result's buffer, for an anchor that works in it. Others use `store`.
   mlir::Value output;
+  const Target &target;
 
 private:
-  const Target &target;
   /// Where the tiles go: the source, or the chain of which that is a stage.
   mlir::func::FuncOp function;
   mlir::ValueRange buffers;
@@ -132,6 +134,8 @@ void tileSort(Kernel &kernel);
 void tileProduct(Kernel &kernel);
 /// A matrix product whose right side is a formula of quantised weights.
 void tileDecodedProduct(Kernel &kernel);
+/// The same in integers.
+void tileBlockProduct(Kernel &kernel, const BlockProduct &product);
 void tileTransform(Kernel &kernel);
 void tileAttention(Kernel &kernel);
 void tileRecurrence(Kernel &kernel, bool plain);

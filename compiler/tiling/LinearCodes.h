@@ -11,7 +11,7 @@ namespace corbel {
 
 class LinearCodes {
 public:
-  /// `weights` is a tensor of a kernel, whose arguments the codes must be among.
+  /// The codes must be stored: an argument of a kernel, or packed before there are kernels.
   static std::optional<LinearCodes> match(mlir::Value weights);
 
   /// A tile of `float(codes - zeroPoint)`.
@@ -20,13 +20,27 @@ public:
     return emitter.emit(scales.tensor, applyMap(scales.index, index), site);
   }
   bool scaleVariesAlong(Expr variable, IndexRef index) const;
+  bool zeroVariesAlong(Expr variable, IndexRef index) const;
+
+  mlir::Type codeType() const { return graph::elementTypeOf(stored.tensor); }
+  /// The buffer of the codes, and the byte in it that holds one.
+  std::pair<mlir::Value, Expr> byteOf(const Emitter &emitter, IndexRef index) const;
+  /// A tile of bytes, each with a code in its low bits.
+  mlir::Value codes(tile::Builder &b, Emitter emitter, IndexRef index, const Site &site) const;
+  /// A tile of the zero points as f32, which `constantZero` makes needless.
+  mlir::Value zero(tile::Builder &b, Emitter emitter, IndexRef index, const Site &site) const;
+  std::optional<double> constantZero() const;
 
 private:
-  LinearCodes(simplify::Access codes, std::optional<simplify::Access> zeroPoints,
+  LinearCodes(simplify::Access stored, std::optional<simplify::Access> zeroPoints,
               simplify::Access scales)
-      : codes(std::move(codes)), zeroPoints(std::move(zeroPoints)), scales(std::move(scales)) {}
+      : stored(std::move(stored)), zeroPoints(std::move(zeroPoints)), scales(std::move(scales)) {}
 
-  simplify::Access codes;
+  /// The bytes that hold a tile of codes, and each code's lowest bit there.
+  std::pair<mlir::Value, Expr> load(tile::Builder &b, Emitter emitter, IndexRef index,
+                                    const Site &site) const;
+
+  simplify::Access stored;
   std::optional<simplify::Access> zeroPoints;
   simplify::Access scales;
 };

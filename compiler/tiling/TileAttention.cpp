@@ -50,18 +50,20 @@ public:
 
   void run() {
     beginItem(blockQueries);
-    if (!kernel.style.hasCaches || isLessEqual(queries, 1) == Answer::No)
-      return emitItem(s.rows);
-    // Decoding has one query, for which a taller tile would repeat all the work.
-    b.when(1 - queries, [&] { emitItem(1); });
-    if (queries != 1)
-      b.when(queries - 2, [&] { emitItem(s.rows); });
+    int64_t few = operands.fewestQueries;
+    if (!kernel.style.hasCaches || isLessEqual(queries, few) == Answer::No)
+      return emitItem(s.rows, /*sharesKeys=*/kernel.style.hasCaches);
+    // Decoding has one token, for which a taller tile would repeat all the work.
+    b.when(few - queries, [&] { emitItem(std::min(few, s.rows), /*sharesKeys=*/false); });
+    if (queries != few)
+      b.when(queries - few - 1, [&] { emitItem(s.rows, /*sharesKeys=*/true); });
   }
 
 private:
-  void emitItem(int64_t tileRows) {
-    // Values that are read once need no copy.
-    stagesValues = kernel.style.hasCaches && tileRows > 1;
+  void emitItem(int64_t tileRows, bool sharesKeys) {
+    // What is read once needs no copy, unless it must be transposed.
+    stagesValues = sharesKeys;
+    stagesKeys = sharesKeys || (kernel.style.hasCaches && !operands.pageKeys);
     Expr ownQueries = min(queries - firstQuery, blockQueries);
     auto forQueryTiles = [&](function_ref<void(const Span &)> body) {
       b.loop(ceilDiv(ownQueries, tileRows),
@@ -69,10 +71,11 @@ private:
     };
 
     forQueryTiles([&](const Span &rows) { clear(rows); });
-    b.loop(ceilDiv(keys, blockKeys), [&](Expr block) {
-      firstKey = block * blockKeys;
-      ownKeys = mod(keys, blockKeys) == 0 ? blockKeys : min(keys - firstKey, blockKeys);
-      if (kernel.style.hasCaches)
+    b.loop(blocksOf(blockKeys), [&](Expr block) {
+      firstKey = beginBlock(block, blockKeys);
+      ownKeys =
+          mod(visited.end, blockKeys) == 0 ? blockKeys : min(visited.end - firstKey, blockKeys);
+      if (stagesKeys)
         stageKeys();
       if (stagesValues)
         stageValues();
@@ -105,20 +108,22 @@ private:
   /// The one column of a statistic.
   static Span only() { return {columnAxis, 0, 1}; }
 
-  Value read(Value tensor, Expr row, Expr column, const Site &site) {
-    return kernel.emitter().emit(tensor, at(row, column), site);
+  Value readQueries(const Span &rows, const Span &across) {
+    Index index = operands.inQueries(query(rows), across.position);
+    return zeroOutside(across, kernel.emitter().emit(operands.query, index, siteOf(rows, across)));
   }
-
   Value readKeys(const Span &down, const Span &across) {
     // Keys past the end repeat the last, so that whole rows of the source can be loaded.
     Expr key = firstKey + across.position;
-    Site site{{down.size, across.size}, down.guards};
-    return zeroOutside(down, read(op.getKey(), across.guards.empty() ? key : min(key, keys - 1),
-                                  down.position, site));
+    Index index = operands.inKeys(readable(across).guards.empty() ? key : min(key, visited.end - 1),
+                                  down.position);
+    return zeroOutside(
+        down, kernel.emitter().emit(operands.key, index, {{down.size, across.size}, down.guards}));
   }
   Value readValues(const Span &down, const Span &across) {
+    Index index = operands.inValues(firstKey + down.position, across.position);
     return zeroOutside(
-        down, read(op.getValue(), firstKey + down.position, across.position, siteOf(down, across)));
+        down, kernel.emitter().emit(operands.value, index, siteOf(readable(down), across)));
   }
 
   void stageKeys() {
@@ -151,11 +156,9 @@ private:
       Value zero = b.number(0, kernel.element, site.sizes);
       Value tile = kernel.forDepth(
           depth, s.depth, zero, [&](const Span &across, const Span &down, Value sum) {
-            Value q = zeroOutside(
-                across, read(op.getQuery(), query(rows), across.position, siteOf(rows, across)));
-            return b.dot(
-                q, keyPanels.buffer ? load(keyPanels, down, columns) : readKeys(down, columns),
-                sum);
+            Value q = readQueries(rows, across);
+            return b.dot(q, stagesKeys ? load(keyPanels, down, columns) : readKeys(down, columns),
+                         sum);
           });
       store(scoresOf(tile, rows, firstKey, columns), scores, local(rows), columns);
     });
@@ -228,7 +231,7 @@ private:
   Panels keyPanels, valuePanels, scores, output, maxima, sums;
   /// The block of keys that is being emitted.
   Expr firstKey, ownKeys;
-  bool stagesValues = false;
+  bool stagesKeys = false, stagesValues = false;
 };
 
 } // namespace

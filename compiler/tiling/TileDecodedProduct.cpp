@@ -7,6 +7,7 @@
 #include "compiler/layout/Product.h"
 #include "compiler/tiling/Kernel.h"
 #include "compiler/tiling/LinearCodes.h"
+#include "dialects/graph/Precision.h"
 
 using namespace mlir;
 
@@ -44,7 +45,10 @@ public:
   }
 
   void run() {
-    b.when(maxDirectRows - height, [&] { b.loop(height, [&](Expr row) { multiplyRow(row); }); });
+    bool sumsAlike = kernel.anchor->hasAttr(graph::blockwiseAttribute);
+    b.when(maxDirectRows - height, [&] {
+      b.loop(height, [&](Expr row) { sumsAlike ? multiplyAsInBand(row) : multiplyRow(row); });
+    });
     b.when(height - 1 - maxDirectRows, [&] { multiplyBand(); });
     b.barrier();
     b.loop(height, [&](Expr row) {
@@ -81,6 +85,35 @@ private:
     return linear && !linear->scaleVariesAlong(lane, {0, number * step + lane, 0});
   }
 
+  int64_t chunk() const {
+    return int64_t(llvm::alignTo(divideUp(chunkElements, s.columns), longStep));
+  }
+  void forChunks(function_ref<void(Expr start, Expr length)> body) {
+    b.loop(ceilDiv(depth, chunk()), [&](Expr number) {
+      Expr start = number * chunk();
+      body(start, mod(depth, chunk()) == 0 ? chunk() : min(depth - start, chunk()));
+    });
+  }
+
+  void addChunk(const Span &rows, Expr start, Expr length,
+                function_ref<Value(const Span &)> weights) {
+    Value sum = kernel.forDepth(length, s.depth, load(sums, rows),
+                                [&](const Span &across, const Span &down, Value partial) {
+                                  Value x = inputs(rows, start, across);
+                                  return b.dot(x, weights(down), partial);
+                                });
+    store(sum, sums, rows);
+  }
+
+  /// Slower than `multiplyRow`, but it rounds as a band does.
+  void multiplyAsInBand(Expr row) {
+    Span line(rowAxis, row, 1);
+    store(zeros(line), sums, line);
+    forChunks([&](Expr start, Expr length) {
+      addChunk(line, start, length, [&](const Span &down) { return decode(start, down); });
+    });
+  }
+
   void multiplyBand() {
     auto forRowTiles = [&](function_ref<void(const Span &)> body) {
       b.loop(ceilDiv(height, s.rows),
@@ -88,21 +121,13 @@ private:
     };
     forRowTiles([&](const Span &rows) { store(zeros(rows), sums, rows); });
 
-    int64_t chunk = int64_t(llvm::alignTo(divideUp(chunkElements, s.columns), longStep));
-    Value decoded = b.scratch(chunk * s.columns, kernel.element);
-    b.loop(ceilDiv(depth, chunk), [&](Expr number) {
-      Expr start = number * chunk,
-           length = mod(depth, chunk) == 0 ? chunk : min(depth - start, chunk);
+    Value decoded = b.scratch(chunk() * s.columns, kernel.element);
+    forChunks([&](Expr start, Expr length) {
       kernel.forTiles(rowAxis, length, s.depth, std::nullopt,
                       [&](const Span &down) { store(decode(start, down), decoded, down); });
       b.barrier();
       forRowTiles([&](const Span &rows) {
-        Value sum = kernel.forDepth(length, s.depth, load(sums, rows),
-                                    [&](const Span &across, const Span &down, Value partial) {
-                                      Value x = inputs(rows, start, across);
-                                      return b.dot(x, load(decoded, down), partial);
-                                    });
-        store(sum, sums, rows);
+        addChunk(rows, start, length, [&](const Span &down) { return load(decoded, down); });
       });
       b.barrier();
     });

@@ -20,6 +20,7 @@ using tile::rowAxis;
 void tileAttentionInRegisters(Attention &a) {
   tile::Builder &b = a.b;
   const Schedule &s = a.s;
+  const AttentionOperands &in = a.operands;
   Type element = a.kernel.element;
   a.beginItem(s.rows);
 
@@ -33,18 +34,18 @@ void tileAttentionInRegisters(Attention &a) {
     return a.zeroOutside(step, s.multipliesStored ? emitter.emitStored(tensor, index, site)
                                                   : emitter.emit(tensor, index, site));
   };
-  Type format = s.multipliesStored ? a.work.rhs : Type();
+  Type format = s.multipliesStored ? in.work.rhs : Type();
 
   tile::Values initial{b.number(-HUGE_VAL, element, {s.rows, 1}), b.number(0, element, {s.rows, 1}),
                        b.number(0, element, {s.rows, columns.size})};
   auto step = [&](Expr block, ValueRange carried) {
-    Expr first = block * s.columns;
-    Span keysAcross(columnAxis, first, s.columns, a.keys),
-        keysDown(rowAxis, first, s.columns, a.keys);
-    Value queries = operand(a.op.getQuery(), a.at(a.query(rows), depthAcross.position),
+    Expr first = a.beginBlock(block, s.columns);
+    Span keysAcross(columnAxis, first, s.columns, a.visited.end),
+        keysDown(rowAxis, first, s.columns, a.visited.end);
+    Value queries = operand(in.query, in.inQueries(a.query(rows), depthAcross.position),
                             siteOf(rows, depthAcross), depthAcross);
-    Value keys = operand(a.op.getKey(), a.at(keysAcross.position, depthDown.position),
-                         siteOf(depthDown, keysAcross), depthDown);
+    Value keys = operand(in.key, in.inKeys(keysAcross.position, depthDown.position),
+                         siteOf(depthDown, a.readable(keysAcross)), depthDown);
     Value products =
         b.dot(queries, keys, b.number(0, element, {s.rows, s.columns}), format, format);
     Value scores = a.scoresOf(products, rows, 0, keysAcross);
@@ -57,20 +58,20 @@ void tileAttentionInRegisters(Attention &a) {
     Value multiplied = weights;
     if (s.multipliesStored) {
       // Dividing by the sum of the rounded weights cancels most of their rounding.
-      Type stored = graph::elementTypeOf(a.op.getValue());
+      Type stored = graph::elementTypeOf(in.value);
       multiplied = toStored(b, weights, stored);
       weights = fromStored(b, multiplied, stored);
     }
     Value sum =
         b.multiplyAdd(carried[1], decay, b.reduce(arith::AtomicRMWKind::addf, weights, columnAxis));
 
-    Value values = operand(a.op.getValue(), a.at(keysDown.position, columns.position),
-                           siteOf(keysDown, columns), keysDown);
+    Value values = operand(in.value, in.inValues(keysDown.position, columns.position),
+                           siteOf(a.readable(keysDown), columns), keysDown);
     Value output =
         b.dot(multiplied, values, a.apply(MapKind::Mul, carried[2], decay), format, format);
     return tile::Values{largest, sum, output};
   };
-  tile::Values last = b.loop(ceilDiv(a.keys, s.columns), initial, step);
+  tile::Values last = b.loop(a.blocksOf(s.columns), initial, step);
 
   Attention::Division(a, own, last[1]).finish(last[2], columns);
 }

@@ -4,6 +4,7 @@
 #include "compiler/fusion/Calls.h"
 #include "compiler/fusion/Chain.h"
 #include "compiler/layout/Product.h"
+#include "compiler/tiling/BlockProduct.h"
 #include "compiler/tiling/Elementwise.h"
 #include "compiler/tiling/Kernel.h"
 #include "dialects/plan/Plan.h"
@@ -35,6 +36,10 @@ Expr flopsOf(Operation *op) {
         Expr keys = attention.getKey().getType().getSize(-2);
         return 2 * keys * (attention.getQuery().getType().getNumElements() + results);
       })
+      .Case([&](PagedAttentionOp attention) {
+        Expr keys = shapeOf(attention.getTable())[1] * shapeOf(attention.getKeys())[3];
+        return 2 * keys * (attention.getQuery().getType().getNumElements() + results);
+      })
       .Case<ReduceOp, ScanOp, SoftmaxOp, NormalizeOp>(
           [](auto sweep) { return sweep.getSource().getType().getNumElements(); })
       .Case([&](TransformOp transform) {
@@ -48,9 +53,13 @@ Expr flopsOf(Operation *op) {
 }
 
 /// A slice or a gather leaves the rest of its source unread, and a scatter the rest of its target.
+/// Attention reads at most the pages in its table.
 Expr elementsRead(Value tensor) {
   Expr all = typeOf(tensor).getNumElements(), read = 0;
   for (OpOperand &use : tensor.getUses()) {
+    if (auto paged = dyn_cast<PagedAttentionOp>(use.getOwner());
+        paged && (tensor == paged.getKeys() || tensor == paged.getValues()))
+      return paged.getTable().getType().getNumElements() * product(shapeOf(tensor).drop_front());
     if (use.getOperandNumber() != 0 || !isa<ViewOp, GatherOp, ScatterOp>(use.getOwner()))
       return all;
     if (!isa<ScatterOp>(use.getOwner()))
@@ -143,7 +152,7 @@ void tileByAnchor(Kernel &kernel, bool plain) {
   Operation *anchor = kernel.anchor;
   if (isPacked(elementTypeOf(kernel.core)))
     tilePacked(kernel);
-  else if (isa_and_nonnull<AttentionOp>(anchor))
+  else if (isa_and_nonnull<AttentionOp, PagedAttentionOp>(anchor))
     tileAttention(kernel);
   else if (isa_and_nonnull<TransformOp>(anchor))
     tileTransform(kernel);
@@ -160,6 +169,8 @@ void tileByAnchor(Kernel &kernel, bool plain) {
   else if (isa_and_nonnull<SoftmaxOp, NormalizeOp>(anchor) ||
            (!plain && isa_and_nonnull<ReduceOp>(anchor)))
     tileSweeps(kernel);
+  else if (auto blocks = plain ? std::nullopt : BlockProduct::match(anchor, kernel.target))
+    tileBlockProduct(kernel, *blocks);
   else if (!plain && kernel.style.hasCaches && kernel.decodesWeights())
     tileDecodedProduct(kernel);
   else if (!plain && anchor && Product::match(anchor))

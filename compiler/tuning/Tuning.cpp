@@ -13,9 +13,9 @@ constexpr llvm::StringLiteral choicesAttribute = "tile.choices", trialAttribute 
 /// Tuning files hold these texts, so they must not change. A symbol's name is left out, which lets
 /// models share their choices.
 std::string describe(const Workload &work) {
-  static constexpr std::array kinds = {"plain",   "pointwise", "transpose", "stencil",
-                                       "rows",    "columns",   "lines",     "merge",
-                                       "product", "attention", "recurrence"};
+  static constexpr std::array kinds = {"plain",   "pointwise", "transpose",  "stencil",
+                                       "rows",    "columns",   "lines",      "merge",
+                                       "product", "attention", "recurrence", "blocks"};
   std::string text;
   llvm::raw_string_ostream os(text);
   os << kinds[llvm::to_underlying(work.kind)] << ' ';
@@ -42,7 +42,8 @@ std::string describe(const Schedule &s) {
 
 /// What the passes before tiling have acted on.
 auto commitments(const Workload &work, const Schedule &s) {
-  bool isPacked = work.kind == Workload::Kind::Product || work.kind == Workload::Kind::Recurrence;
+  using enum Workload::Kind;
+  bool isPacked = llvm::is_contained({Product, Recurrence, BlockProduct}, work.kind);
   return std::tuple(isPacked ? s.panelColumns.value_or(s.columns) : 0, s.depthGroup,
                     s.multipliesStored, s.segment);
 }

@@ -186,8 +186,9 @@ void ReduceOp::build(OpBuilder &builder, OperationState &state, Combiner combine
 void MatMulOp::build(OpBuilder &builder, OperationState &state, Value lhs, Value rhs) {
   Shape shape(shapeOf(lhs));
   shape.back() = shapeOf(rhs).back();
-  Type element =
-      elementTypeOf(lhs) == elementTypeOf(rhs) ? elementTypeOf(lhs) : builder.getI32Type();
+  Type element = elementTypeOf(lhs);
+  if (element != elementTypeOf(rhs))
+    element = isa<FloatType>(element) ? Type(builder.getF32Type()) : builder.getI32Type();
   build(builder, state, TensorType::get(shape, element), lhs, rhs);
 }
 
@@ -230,7 +231,7 @@ TypedAttr numberOf(Type type, double value) {
 
 bool isAnchor(Operation *op) {
   return isa<ReduceOp, ScanOp, ScatterOp, LeastOp, SortOp, WindowOp, MatMulOp, ConvOp, TransformOp,
-             SoftmaxOp, NormalizeOp, AttentionOp, RecurOp>(op);
+             SoftmaxOp, NormalizeOp, AttentionOp, PagedAttentionOp, RecurOp>(op);
 }
 
 bool isStep(Operation *op) {

@@ -34,12 +34,16 @@ namespace corbel::graph {
 
 /// The attribute that names an argument or a result of the model.
 constexpr llvm::StringLiteral nameAttribute = "graph.name";
-/// On those that are a part of an optional or a sequence: "presence", "elements" or "layout".
+/// On those that are a part of an optional or a sequence: "presence", "elements" or "layout". A
+/// decoder's cache is "state".
 constexpr llvm::StringLiteral roleAttribute = "graph.role";
 /// The module's list of constant strings, in the order of their numbers.
 constexpr llvm::StringLiteral stringsAttribute = "graph.strings";
 /// On the module: how many devices run it together, if more than one.
 constexpr llvm::StringLiteral devicesAttribute = "graph.devices";
+
+/// Attention's kernels keep blocks of whole heads in scratch, whose size is fixed.
+constexpr int64_t maxHeadSize = 512;
 
 inline mlir::Type stringType(mlir::MLIRContext *context) {
   return mlir::IntegerType::get(context, 32, mlir::IntegerType::Signed);

@@ -354,6 +354,38 @@ def Graph_AttentionOp : Graph_TensorOp<"attention", [AttrSizedOperandSegments]> 
   }];
 }
 
+class Graph_CausalOp<string mnemonic> : Graph_TensorOp<mnemonic> {
+  dag settings = (ins F64Attr:$scale,
+                      DefaultValuedOptionalAttr<F64Attr, "::llvm::APFloat(0.0)">:$softcap,
+                      DefaultValuedOptionalAttr<I64Attr, "0">:$window);
+  let assemblyFormat = [{
+    operands `scale` $scale (`softcap` $softcap^)? (`window` $window^)? attr-dict
+    `:` type(operands) `->` type($result)
+  }];
+}
+
+def Graph_CachedAttentionOp : Graph_CausalOp<"cached_attention"> {
+  let summary = "Each token attends to itself and to the earlier tokens of its sequence";
+  let description = [{
+    Those may have come in earlier runs. The query is [tokens, heads, group, D], the key
+    [tokens, heads, D], the value [tokens, heads, E] and the result [tokens, heads, group, E], all
+    of f32. With a `window`, a token sees at most that many. It has no kernel: once the heads are
+    dealt out to devices, `page-cache` says where the earlier tokens are.
+  }];
+  let arguments = !con((ins Graph_Tensor:$query, Graph_Tensor:$key, Graph_Tensor:$value), settings);
+}
+
+def Graph_PagedAttentionOp : Graph_CausalOp<"paged_attention"> {
+  let summary = "As `graph.cached_attention`, on a cache that has this run's tokens too";
+  let description = [{
+    The keys are [pages, heads, D, P] and the values [pages, heads, P, E]. The tokens are `batch`
+    runs of `seq` neighbours, whose `positions` are [batch, seq]. `table` is [batch, width], and has
+    the page of each P positions of a sequence.
+  }];
+  let arguments = !con((ins Graph_Tensor:$query, Graph_Tensor:$keys, Graph_Tensor:$values,
+                            Graph_Tensor:$table, Graph_Tensor:$positions), settings);
+}
+
 def Graph_RecurOp : Graph_TensorOp<"recur", [IsolatedFromAbove]> {
   let summary = "Tensors that are defined by their own values one step earlier";
   let description = [{
@@ -389,6 +421,22 @@ def Graph_YieldOp : Graph_Op<"yield", [Pure, Terminator, HasParent<"RecurOp">]> 
   let summary = "Names the variables of a recurrence";
   let arguments = (ins Variadic<Graph_Tensor>:$variables);
   let assemblyFormat = "$variables attr-dict `:` type($variables)";
+}
+
+//===----------------------------------------------------------------------===//
+// Quantisation of weights, which only the compiler computes
+//===----------------------------------------------------------------------===//
+
+def Graph_BlockScalesOp : Graph_TensorOp<"block_scales"> {
+  let summary = "A good f16 scale for each block of a matrix's rows, if its codes have `bits`";
+  let arguments = (ins Graph_Tensor:$source, I64Attr:$bits);
+  let assemblyFormat = "$source `bits` $bits attr-dict `:` type($source) `->` type($result)";
+}
+
+def Graph_BlockCodesOp : Graph_TensorOp<"block_codes"> {
+  let summary = "The unsigned codes c of n bits for which (c - 2ⁿ⁻¹) × scale is nearest the source";
+  let arguments = (ins Graph_Tensor:$source, Graph_Tensor:$scales);
+  let assemblyFormat = "operands attr-dict `:` type(operands) `->` type($result)";
 }
 
 //===----------------------------------------------------------------------===//

@@ -14,6 +14,11 @@ namespace corbel::graph {
 constexpr llvm::StringLiteral tf32Attribute = "graph.tf32";
 /// On a product whose operands no --precision may round, such as a step of a Fourier transform.
 constexpr llvm::StringLiteral exactAttribute = "graph.exact";
+/// On a product: if its weights are quantised in blocks, its left side may be rounded to 8 bits in
+/// the same blocks. Either way, a row's result does not depend on how many rows there are.
+constexpr llvm::StringLiteral blockwiseAttribute = "graph.blockwise";
+/// The neighbours along a product's depth that share a scale there.
+constexpr int64_t blockSize = 32;
 
 inline bool isHalf(mlir::Type element) { return element.isF16() || element.isBF16(); }
 inline bool isHalfOrSingle(mlir::Type element) { return isHalf(element) || element.isF32(); }

@@ -334,6 +334,57 @@ LogicalResult AttentionOp::verify() {
                  failed(expectFloats(*this)));
 }
 
+/// Checks the query and the result of causal attention.
+static LogicalResult expectGroups(Operation *op) {
+  TensorType query = typeOf(op->getOperand(0)), result = typeOf(op->getResult(0));
+  auto isFixed = [](Expr size) { return size.isConstant() && size.offset() > 0; };
+  if (query.getRank() != 4 || result.getRank() != 4 || !query.getElementType().isF32() ||
+      !llvm::all_of(query.getShape().drop_front(), isFixed) || !isFixed(result.getSize(3)))
+    return op->emitOpError("needs a query and a result of [tokens, heads, group, size], in f32");
+  Shape shape(query.getShape());
+  shape.back() = result.getSize(3);
+  return expectType(op, "a result", op->getResult(0), query.with(shape));
+}
+
+LogicalResult CachedAttentionOp::verify() {
+  if (failed(expectGroups(*this)))
+    return failure();
+  auto ungrouped = [](TensorType type) { return type.with(permute(type.getShape(), {0, 1, 3})); };
+  return failure(failed(expectType(*this, "a key", getKey(), ungrouped(getQuery().getType()))) ||
+                 failed(expectType(*this, "a value", getValue(), ungrouped(getType()))));
+}
+
+LogicalResult PagedAttentionOp::verify() {
+  TensorType keys = getKeys().getType(), table = getTable().getType();
+  if (failed(expectGroups(*this)) || failed(expectEntries(*this, 4, {keys.getShape().size()})) ||
+      failed(expectEntries(*this, 2, {table.getShape().size(), shapeOf(getPositions()).size()})))
+    return failure();
+  Expr pages = keys.getSize(0), page = keys.getSize(3), heads = getType().getSize(1);
+  return failure(failed(expectType(*this, "keys", getKeys(),
+                                   keys.with({pages, heads, shapeOf(getQuery())[3], page}))) ||
+                 failed(expectType(*this, "values", getValues(),
+                                   keys.with({pages, heads, page, getType().getSize(3)}))) ||
+                 failed(expectType(*this, "positions", getPositions(),
+                                   table.with({table.getSize(0), shapeOf(getPositions())[1]}))));
+}
+
+static LogicalResult expectScales(Operation *op, Value scales) {
+  ShapeRef source = shapeOf(op->getOperand(0));
+  if (source.size() != 2 || mod(source[1], blockSize) != 0)
+    return op->emitOpError("needs a matrix whose rows are whole blocks");
+  return expectType(op, "scales", scales,
+                    TensorType::get({source[0], floorDiv(source[1], blockSize)},
+                                    Float16Type::get(op->getContext())));
+}
+
+LogicalResult BlockScalesOp::verify() { return expectScales(*this, getResult()); }
+
+LogicalResult BlockCodesOp::verify() {
+  return failure(
+      failed(expectScales(*this, getScales())) ||
+      failed(expectType(*this, "a result", getResult(), getType().with(shapeOf(getSource())))));
+}
+
 LogicalResult BindOp::verify() {
   ArrayRef<Expr> symbols = getSymbols();
   if (symbols.empty() || !llvm::all_equal(llvm::map_range(symbols, std::mem_fn(&Expr::range))))

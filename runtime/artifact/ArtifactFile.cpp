@@ -7,6 +7,7 @@
 #include "runtime/support/Error.h"
 
 #include <cstring>
+#include <utility>
 
 namespace corbel::artifact {
 
@@ -39,7 +40,7 @@ static void checkVersion(const std::string &name, const char *what, uint32_t fou
     throw damaged(name, runtime::concat("its ", what, " version is 0"));
 }
 
-ArtifactFile::ArtifactFile(const std::string &path, bool checkWeights)
+ArtifactFile::ArtifactFile(const std::string &path, bool checkWeights, bool prefersDecoder)
     : mapping(platform::Mapping::openFile(path)) {
   std::string name = runtime::printable(path);
   readHeader(name);
@@ -49,6 +50,12 @@ ArtifactFile::ArtifactFile(const std::string &path, bool checkWeights)
   } catch (const Error &error) {
     throw damaged(name, error.what());
   }
+  if (!prefersDecoder || !fileTable.decoder)
+    return;
+  uint32_t decoder = std::exchange(fileTable.decoder->entryPoint, 0);
+  std::swap(fileTable.entryPoints.front(), fileTable.entryPoints[decoder]);
+  for (const auto &variant : fileTable.variants)
+    std::swap(variant->plans.front(), variant->plans[decoder]);
 }
 
 void ArtifactFile::readHeader(const std::string &name) {

@@ -10,7 +10,8 @@ namespace corbel::artifact {
 class ArtifactFile {
 public:
   /// Throws a runtime::Error that names the path. Afterwards, every index in the table is valid.
-  ArtifactFile(const std::string &path, bool checkWeights);
+  /// With `prefersDecoder`, a decoder is made the first entry point, which is the one that runs.
+  ArtifactFile(const std::string &path, bool checkWeights, bool prefersDecoder = false);
 
   const Header &header() const { return fileHeader; }
   const ArtifactT &table() const { return fileTable; }

@@ -2,6 +2,8 @@
 
 #include "runtime/artifact/Steps.h"
 
+#include <set>
+
 namespace corbel::artifact {
 
 std::span<const uint32_t> symbolsBoundBy(const StepT &step) {
@@ -43,6 +45,15 @@ const char *kindOf(const StepT &step, const VariantT &variant) {
   default:
     return "host";
   }
+}
+
+uint64_t weightBytesOnDevice(const VariantT &variant, size_t entry) {
+  std::set<uint64_t> seen;
+  uint64_t bytes = 0;
+  for (const auto &buffer : variant.plans[entry]->buffers)
+    if (buffer->extent.size() != 0 && seen.insert(buffer->extent.offset()).second)
+      bytes += bytesOnDevice(*buffer, variant);
+  return bytes;
 }
 
 std::optional<uint32_t> asSymbol(const EntryPointT &entry, uint32_t value) {

@@ -53,6 +53,9 @@ inline uint64_t bytesOnDevice(const BufferT &weight, const VariantT &variant) {
   return weight.extent.size() / (weight.isSplit ? variant.devices : 1);
 }
 
+/// Those of all the weights of an entry point.
+uint64_t weightBytesOnDevice(const VariantT &variant, size_t entry = 0);
+
 /// The symbol that a shape value is, if it is exactly one.
 std::optional<uint32_t> asSymbol(const EntryPointT &entry, uint32_t value);
 

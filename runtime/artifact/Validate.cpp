@@ -85,7 +85,7 @@ static void validatePorts(const std::vector<std::unique_ptr<TensorT>> &tensors,
     if (const TensorT *presence = take(Role::Presence))
       require(presence->type == ElementType::Bool && presence->dims.empty(),
               "an optional's presence is not one bool");
-    if (take(Role::Whole))
+    if (take(Role::Whole) || take(Role::State))
       continue;
     const TensorT *elements = take(Role::Elements);
     const TensorT *layout = take(Role::Layout);
@@ -281,6 +281,11 @@ void validate(const ArtifactT &table, uint64_t tableOffset) {
   require(!table.entryPoints.empty(), "there is no entry point");
   for (const auto &entry : table.entryPoints)
     validateEntryPoint(*entry);
+  if (const DecoderT *decoder = table.decoder.get()) {
+    requireIndex(decoder->entryPoint, table.entryPoints, "entry point");
+    require(decoder->maxLength > 1 && decoder->maxBatch > 2 && decoder->pageTokens > 0,
+            "the decoder has impossible limits");
+  }
   require(!table.variants.empty(), "there is no variant");
   for (const auto &variant : table.variants)
     validateVariant(*variant, table);

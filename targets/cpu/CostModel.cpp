@@ -58,6 +58,8 @@ public:
       return {.rows = scalarChains, .segment = std::max<int64_t>(columns / scalarChains, 32)};
     case Workload::Kind::Product:
       return product();
+    case Workload::Kind::BlockProduct:
+      return blockProduct();
     case Workload::Kind::Attention:
       return attention();
     case Workload::Kind::Recurrence:
@@ -160,6 +162,20 @@ private:
     int64_t band = std::max<int64_t>(bandBytes / (s.rows * lineBytes), 1);
     if (blocks > 1 && isLessEqual(work.rows, band * s.rows) != Answer::Yes)
       s.bandRows = band;
+    return s;
+  }
+
+  /// Integer and float sums both take registers. A band's bytes are read again for each panel.
+  Schedule blockProduct() const {
+    constexpr int64_t fewestRows = 24, mostRows = 64;
+    int64_t tileRows = machine.vectorRegisters > 16 ? 6 : 4;
+    int64_t fitting = machine.cacheBytes / 2 / (depth * bytesPerElement(work.lhs));
+    Schedule s{.rows = tileRows,
+               .columns = 2 * lanes,
+               .depth = work.depthRun.offset(),
+               .blockRows = divideUp(std::clamp(fitting, fewestRows, mostRows), tileRows)};
+    s.depthGroup = machine.depthGroup(work);
+    s.multipliesStored = s.depthGroup > 1;
     return s;
   }
 

@@ -90,6 +90,13 @@ int64_t Machine::depthGroup(const Workload &product) const {
     return 1;
   if (product.lhs.isBF16() && product.rhs.isBF16())
     return multiplies(Narrow::BFloats) ? 2 : 1;
+  if (product.kind == Workload::Kind::BlockProduct) {
+    // A nibble is a byte of either signedness, and too small to saturate pmaddubsw.
+    bool takesBytes = product.rhs.isInteger(4) ? isArm() || has("ssse3")
+                      : isArm() ? product.rhs.isSignlessInteger(8)
+                                : product.rhs.isUnsignedInteger(8) && multiplies(Narrow::Bytes);
+    return product.lhs.isInteger(16) ? 2 : takesBytes ? 4 : 1;
+  }
   if (!product.rhs.isSignlessInteger(8) || !product.element.isInteger(32))
     return 1;
   // Arm's instruction takes signed bytes on both sides, and groups are faster even without it.

@@ -1,6 +1,6 @@
 // With the extension this is vpdpbusd, vdpbf16ps, sdot or bfdot. Without, bytes are extended to 16
-// bits, where their products are exact; pmaddubsw would be shorter, but saturates. On x86-64 the
-// left side comes so extended.
+// bits, where their products are exact; pmaddubsw would be shorter, but saturates unless one side
+// is nibbles. On x86-64 the left side comes so extended.
 
 #include "targets/cpu/NarrowProducts.h"
 
@@ -27,15 +27,35 @@ std::optional<Narrow> operandsOf(tile::DotOp dot) {
   return dot.getLhsFormatAttr().getValue().isBF16() ? Narrow::BFloats : Narrow::Bytes;
 }
 
-NarrowProducts::NarrowProducts(tile::Builder &b, const Machine &machine, Type leftFormat)
-    : b(b), machine(machine), leftFormat(leftFormat) {}
+/// This many products of a nibble by a byte fit two signed shorts.
+constexpr int64_t maxShortDepth = 32;
+
+NarrowProducts::NarrowProducts(tile::Builder &b, const Machine &machine, tile::DotOp dot,
+                               int64_t lanes)
+    : b(b), machine(machine), leftFormat(dot.getLhsFormatAttr().getValue()),
+      rightFormat(dot.getRhsFormatAttr().getValue()),
+      sumsInShorts(!isNative() && rightFormat.isUnsignedInteger(4) && machine.has("ssse3") &&
+                   dot.getRhs().getType().getDimSize(tile::rowAxis) <= maxShortDepth &&
+                   4 * lanes <= machine.vectorBytes && lanes >= 4) {}
 
 bool NarrowProducts::isNative() const {
   if (leftFormat.isInteger(16))
     return true;
   if (leftFormat.isBF16())
     return machine.multiplies(Narrow::BFloats);
-  return machine.multiplies(Narrow::Bytes) && leftFormat.isUnsignedInteger() != machine.isArm();
+  bool isMixed = leftFormat.isUnsignedInteger() != rightFormat.isUnsignedInteger();
+  return machine.multiplies(Narrow::Bytes) &&
+         (rightFormat.isInteger(4) || isMixed != machine.isArm());
+}
+
+Value NarrowProducts::start(Value accumulator) {
+  return sumsInShorts ? b.number(0, b.getI16Type(), {bitsOf(accumulator) / 16}) : accumulator;
+}
+
+Value NarrowProducts::finish(Value sums, Value accumulator) {
+  if (!sumsInShorts)
+    return sums;
+  return arith::AddIOp::create(b, accumulator, multiplyPairs(sums, b.numberLike(1, sums)));
 }
 
 Value NarrowProducts::accumulate(int64_t pass, Value left, Value right, Value sums) {
@@ -43,12 +63,22 @@ Value NarrowProducts::accumulate(int64_t pass, Value left, Value right, Value su
     return arith::AddIOp::create(b, sums, multiplyPairs(reinterpret(b, left, leftFormat), right));
   if (isNative())
     return instruction(left, right, sums);
+  if (sumsInShorts) {
+    int64_t bits = bitsOf(sums);
+    return arith::AddIOp::create(b, sums,
+                                 call(bits == 512   ? "x86.avx512.pmaddubs.w.512"
+                                      : bits == 256 ? "x86.avx2.pmadd.ub.sw"
+                                                    : "x86.ssse3.pmadd.ub.sw.128",
+                                      sums.getType(),
+                                      {right, reinterpret(b, left, b.getI8Type())}));
+  }
   if (leftFormat.isBF16()) {
     left = extendBFloats(pass, left);
     return b.multiplyAdd(left, extendBFloats(pass, right), sums);
   }
   left = extendBytes(pass, left, !leftFormat.isUnsignedInteger());
-  return arith::AddIOp::create(b, sums, multiplyPairs(left, extendBytes(pass, right, true)));
+  return arith::AddIOp::create(
+      b, sums, multiplyPairs(left, extendBytes(pass, right, !rightFormat.isUnsignedInteger())));
 }
 
 Value NarrowProducts::instruction(Value left, Value right, Value sums) {
@@ -60,6 +90,8 @@ Value NarrowProducts::instruction(Value left, Value right, Value sums) {
   if (machine.isArm())
     return call(isFloat ? "aarch64.neon.bfdot" : "aarch64.neon.sdot", sums.getType(),
                 {sums, right, left});
+  if (rightFormat.isUnsignedInteger())
+    std::swap(left, right);
   return call((isFloat ? "x86.avx512bf16.dpbf16ps." : "x86.avx512.vpdpbusd.") + Twine(bitsOf(sums)),
               sums.getType(), {sums, left, right});
 }

@@ -12,15 +12,18 @@ std::optional<Narrow> operandsOf(tile::DotOp dot);
 
 class NarrowProducts {
 public:
-  /// `leftFormat` is bf16, i16, or a byte of either signedness. Bytes on the right are signed.
-  NarrowProducts(tile::Builder &b, const Machine &machine, mlir::Type leftFormat);
+  /// The formats are bf16, i16, or bytes of which one side is signed. A byte may hold a nibble.
+  NarrowProducts(tile::Builder &b, const Machine &machine, tile::DotOp dot, int64_t lanes);
 
   /// Whether one instruction does it. Otherwise the even and the odd elements take a pass each.
   bool isNative() const;
   /// Whether it can take its left operand from a lane. bfdot could, but LLVM does not select that.
   bool picksLanes() const { return isNative() && !leftFormat.isBF16(); }
-  int64_t passes() const { return isNative() ? 1 : 2; }
+  int64_t passes() const { return isNative() || sumsInShorts ? 1 : 2; }
 
+  /// What a dot accumulates in, and its result from that.
+  mlir::Value start(mlir::Value accumulator);
+  mlir::Value finish(mlir::Value sums, mlir::Value accumulator);
   /// Adds one pass's products to `sums`. Each operand has 32 bits for each sum.
   mlir::Value accumulate(int64_t pass, mlir::Value left, mlir::Value right, mlir::Value sums);
 
@@ -33,7 +36,9 @@ private:
 
   tile::Builder &b;
   const Machine &machine;
-  mlir::Type leftFormat;
+  mlir::Type leftFormat, rightFormat;
+  /// Whether pmaddubsw multiplies, and its pairs are added to each other only at the end.
+  bool sumsInShorts;
 };
 
 /// The same bits, as a vector of `element`.

@@ -33,13 +33,15 @@ private:
   /// Outer products, one for each element or group of elements along the depth.
   void lowerDot(tile::DotOp op) override {
     SmallVector<Cell> cells = cellsOf(op);
-    Values sums;
-    for (Cell cell : cells)
-      sums.push_back(wholePiece(op.getAccumulator(), cell));
-
     std::optional<NarrowProducts> narrow;
-    if (std::optional<Type> format = op.getLhsFormat())
-      narrow.emplace(b, machine, *format);
+    if (op.getLhsFormat())
+      narrow.emplace(b, machine, op, widthOf(op));
+    Values sums;
+    for (Cell cell : cells) {
+      Value before = wholePiece(op.getAccumulator(), cell);
+      sums.push_back(narrow ? narrow->start(before) : before);
+    }
+
     VectorType rhs = op.getRhs().getType();
     int64_t group = narrow ? 32 / rhs.getElementTypeBitWidth() : 1,
             steps = rhs.getDimSize(rowAxis) / group,
@@ -53,7 +55,7 @@ private:
                            : b.multiplyAdd(left, right, sums[i]);
         }
     for (auto [cell, sum] : llvm::zip(cells, sums))
-      define(op, cell, sum);
+      define(op, cell, narrow ? narrow->finish(sum, wholePiece(op.getAccumulator(), cell)) : sum);
   }
 
   /// One side of an outer product stays in registers, and the other passes through a single one.

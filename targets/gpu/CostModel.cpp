@@ -46,6 +46,7 @@ public:
       return s;
     }
     case Workload::Kind::Product:
+    case Workload::Kind::BlockProduct:
       return scheduleProduct(device, work);
     case Workload::Kind::Attention:
       return scheduleAttention(device, work);

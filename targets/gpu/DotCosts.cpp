@@ -23,6 +23,9 @@ constexpr int64_t minSplitDepth = 256;
 /// The most loads that a thread may have in flight, each with its address, for one step.
 constexpr int64_t maxLoadsPerStep = 12;
 
+/// A run-time number of rows, up to this, is taken as so many vectors.
+constexpr int64_t maxVectorRows = 32;
+
 /// Workgroups that run together then cover a patch of the result, and not a strip, so that most
 /// find both operands in the cache.
 constexpr int64_t bandRows = 8;
@@ -44,7 +47,10 @@ public:
   }
 
   Schedule product() const {
-    Schedule s = split(rows == 1 ? matrixVector() : matrixMatrix());
+    // A decoder's batch is usually small, and rows that come together share weights in the cache.
+    bool hasFewRows =
+        rows == 1 || (work.rows.isSymbol() && work.rows.range().high <= maxVectorRows);
+    Schedule s = split(hasFewRows ? matrixVector() : matrixMatrix());
     if (device.instructions && !s.panelColumns)
       s.panelColumns = threadsFor(columns, panelColumns);
     return s;

@@ -329,6 +329,7 @@ Schedule CostModel::schedule(const Workload &work) const {
     s.segment = segmentSteps;
     return s;
   }
+  case Workload::Kind::BlockProduct:
   case Workload::Kind::Product: {
     // Only the layout asks. DMA cuts any tile out of a row-major matrix.
     Schedule s;

@@ -1,14 +1,12 @@
 // corbel-compile: the process behind `corbel compile`, and the only one that holds LLVM.
 
-#include "compiler/Passes.h"
 #include "compiler/Pipeline.h"
 #include "compiler/package/Packager.h"
 #include "compiler/tuning/TuningFile.h"
-#include "runtime/support/Text.h"
 #include "targets/Targets.h"
 #include "targets/cpu/library/StaticLibrary.h"
 #include "targets/llvm/TemporaryFolder.h"
-#include "tools/corbel-compile/Options.h"
+#include "tools/corbel-compile/Graph.h"
 #include "tools/corbel-compile/Progress.h"
 #include "tools/corbel-compile/Tuner.h"
 
@@ -24,18 +22,6 @@ namespace corbel {
 namespace {
 
 using Targets = SmallVector<std::shared_ptr<const Target>>;
-
-Error runPasses(ModuleOp module, function_ref<void(OpPassManager &)> add) {
-  std::string diagnostics;
-  ScopedDiagnosticHandler handler(module.getContext(), [&](Diagnostic &diagnostic) {
-    llvm::raw_string_ostream(diagnostics) << '\n' << diagnostic.getLocation() << ": " << diagnostic;
-  });
-  PassManager passes(module.getContext());
-  add(passes);
-  if (failed(passes.run(module)))
-    return llvm::createStringError("internal error; -O0 may be a way round it:" + diagnostics);
-  return Error::success();
-}
 
 llvm::Expected<Targets> createTargets(const CompileOptions &options) {
   Targets targets;
@@ -90,16 +76,9 @@ public:
     if (!options.tuning.empty() && (!options.tunes || llvm::sys::fs::exists(options.tuning)))
       if (Error error = TuningFile::read(options.tuning).moveInto(tuning))
         return error;
-    auto graph = importModel(context, options.model, options.import);
+    auto graph = buildGraph(context, options);
     if (!graph)
       return graph.takeError();
-    warnOfLostBranches(**graph);
-    if (Error error = runPasses(**graph, [&](OpPassManager &passes) {
-          addGraphPasses(passes, options.optimize, options.precision);
-        }))
-      return error;
-    if (Error error = options.devices > 1 ? shard(**graph) : Error::success())
-      return error;
     if (Error error = options.tunes ? tune(**graph, *targets) : Error::success())
       return error;
     if (options.emit == Emit::StaticLibrary)
@@ -109,25 +88,6 @@ public:
   }
 
 private:
-  Error shard(ModuleOp graph) {
-    std::string cause;
-    ScopedDiagnosticHandler handler(&context, [&](Diagnostic &error) { cause = error.str(); });
-    PassManager passes(&context);
-    passes.addPass(createShardTensors({options.devices}));
-    if (failed(passes.run(graph)))
-      return llvm::createStringError(runtime::printable(options.model + ": " + cause));
-    return Error::success();
-  }
-
-  void warnOfLostBranches(ModuleOp module) const {
-    module.walk([&](graph::RequireOp require) {
-      if (require->hasAttr(warningAttribute))
-        llvm::errs() << "warning: " << runtime::printable(options.model)
-                     << ": one branch will fail the runs that take it: " << require.getMessage()
-                     << '\n';
-    });
-  }
-
   /// The plan and the tiled kernels, made from a copy of the graph.
   llvm::Expected<OwningOpRef<ModuleOp>> lower(ModuleOp graph, const Target &target) {
     return lower(graph, target, tuning.targets[target.name().str()], 0);

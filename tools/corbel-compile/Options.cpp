@@ -17,6 +17,7 @@ namespace {
 
 constexpr int badUsage = 2;
 constexpr int maxDevices = 64;
+constexpr int maxSequenceLength = 1 << 20;
 
 int64_t parseSize(const std::string &flag, llvm::StringRef text) {
   int64_t size = 0;
@@ -95,6 +96,31 @@ void addTuningOptions(CLI::App &app, CompileOptions &options) {
       ->needs(tune);
 }
 
+/// The group, any of whose options asks for a language model.
+CLI::App &addDecoderOptions(CLI::App &app, CompileOptions &options) {
+  CLI::App &group = *app.add_option_group(
+      "Language models", "Any of these compiles an ONNX decoder for `corbel generate` alone");
+  group
+      .add_option("--max-seq-len", options.decoder.maxLength,
+                  "The most tokens in a sequence; by default the model's own limit, up to 8192")
+      ->check(CLI::Range(2, maxSequenceLength).description(""))
+      ->type_name("N");
+  group
+      .add_option("--weights", options.weights, "int4, int8 or bf16; by default as they are stored")
+      ->check(CLI::IsMember({"int4", "int8", "bf16"}).description(""))
+      ->type_name("W");
+  group
+      .add_option("--cache", options.cache,
+                  "fp32, fp16 or bf16; by default fp16 if the weights are quantised, else fp32")
+      ->check(CLI::IsMember({"fp32", "fp16", "bf16"}).description(""))
+      ->type_name("T");
+  group
+      .add_option("--tokenizer", options.decoder.tokenizer,
+                  "The folder of tokenizer.json, if that is not beside the model")
+      ->type_name("DIR");
+  return group;
+}
+
 /// Gives the library a name, if it has none, from that of its file.
 void checkLibrary(CompileOptions &options) {
   llvm::StringRef file = llvm::sys::path::filename(options.output);
@@ -126,8 +152,10 @@ std::variant<CompileOptions, int> parseOptions(int argc, char **argv) {
       {"graph", Emit::Graph}, {"tile", Emit::Tile},    {"plan", Emit::Plan},
       {"llvm", Emit::LLVM},   {"asm", Emit::Assembly}, {"static-library", Emit::StaticLibrary}};
 
-  CLI::App app("Compile an ONNX model into an artifact", "corbel compile");
-  app.add_option("MODEL", options.model, "The .onnx file")->required()->type_name("FILE");
+  CLI::App app("Compile an ONNX model or a language model into an artifact", "corbel compile");
+  app.add_option("MODEL", options.model, "An .onnx file, or a Hugging Face folder or model id")
+      ->required()
+      ->type_name("");
   app.add_option("-o,--output", options.output, "The artifact, or what --emit asks for")
       ->type_name("FILE");
   app.add_option("--target", options.targets,
@@ -173,6 +201,10 @@ std::variant<CompileOptions, int> parseOptions(int argc, char **argv) {
          "--ptxas", options.target.assembler,
          "The ptxas that makes cubins, or \"none\"; by default the CUDA Toolkit's, if found")
       ->type_name("FILE");
+  CLI::App &decoder = addDecoderOptions(app, options);
+  CLI::Option *plain =
+      app.add_flag("--no-generate")
+          ->description("Compile an ONNX decoder only as it is, even with a tokenizer beside it");
   app.add_option("--save-ir", options.target.irFolder)->group("");
   app.add_option("--instructions", options.target.instructions)->group("");
   try {
@@ -181,6 +213,11 @@ std::variant<CompileOptions, int> parseOptions(int argc, char **argv) {
       throw CLI::RequiredError("-o FILE");
     if (!emit.empty())
       options.emit = stages.at(emit);
+    if (decoder.count_all() != 0 && *plain)
+      throw CLI::ValidationError("--no-generate excludes the options for language models");
+    if (decoder.count_all() != 0 || *plain || options.fixesSignature() ||
+        options.emit != Emit::Artifact)
+      options.generates = decoder.count_all() != 0;
     if (options.tunes && options.tuning.empty() && options.output.empty())
       throw CLI::RequiresError("--tune", "-o or --tuning");
     if (options.tunes && options.tuning.empty())

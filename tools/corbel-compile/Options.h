@@ -3,7 +3,7 @@
 #pragma once
 
 #include "compiler/Target.h"
-#include "compiler/import/Import.h"
+#include "compiler/import/decoder/ImportDecoder.h"
 
 #include <variant>
 
@@ -29,6 +29,18 @@ struct CompileOptions {
   Emit emit = Emit::Artifact;
   ImportOptions import;
   TargetOptions target;
+
+  /// Whether an ONNX file is to generate text, or to run as it is. If neither is said, it may do
+  /// both.
+  std::optional<bool> generates;
+  DecoderOptions decoder;
+  /// Empty for the defaults.
+  std::string weights, cache;
+
+  bool fixesSignature() const {
+    return !import.dimensions.empty() || !import.bounds.empty() || !import.shapes.empty() ||
+           !import.outputs.empty();
+  }
 };
 
 /// The options, or the exit status after --help or bad usage.

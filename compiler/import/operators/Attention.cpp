@@ -29,6 +29,30 @@ Tensor rotate(Tensor input, Tensor cosines, Tensor sines, bool interleaved) {
   return concat({rotated, rest}, 3).cast(input.type());
 }
 
+void checkCachedHeads(Expr heads, Expr keyHeads, Expr size) {
+  check(heads.isConstant() && keyHeads.isConstant() && mod(heads, keyHeads) == 0,
+        "the {0} heads are not a multiple of the {1} key/value heads", heads, keyHeads);
+  check(size.isConstant() && size.offset() > 0 && size.offset() <= graph::maxHeadSize,
+        "a head has {0} elements, and may have 1 to {1}", size, graph::maxHeadSize);
+}
+
+Tensor attendCached(Tensor query, Tensor key, Tensor value,
+                    const CachedAttentionSettings &settings) {
+  Builder &builder = query.builder();
+  Expr tokens = query.size(0), heads = key.size(1), size = query.size(2);
+  for (Tensor x : {query, value})
+    checkCachedHeads(query.size(1), heads, x.size(2));
+  auto single = [&](Tensor x) { return x.cast(builder.getF32Type()); };
+  Tensor grouped = single(query).split(1, {heads, floorDiv(query.size(1), heads)});
+  key = single(key).conformTo({tokens, heads, size});
+  value = single(value).conformTo({tokens, heads, value.size(2)});
+  Tensor result = builder.make<graph::CachedAttentionOp>(
+      grouped.withShape({tokens, heads, grouped.size(2), value.size(2)}), grouped, key, value,
+      llvm::APFloat(settings.scale.value_or(1 / std::sqrt(double(size.offset())))),
+      llvm::APFloat(settings.softcap), settings.window);
+  return result.merge(1, 2).cast(query.type());
+}
+
 /// Keys or values with each head repeated for the query heads that share it.
 static Tensor repeatHeads(Tensor x, Tensor query) {
   Expr repeats = floorDiv(query.size(1), x.withRank(4).size(1));

@@ -19,6 +19,19 @@ inline Tensor joinHeads(Tensor x) { return x.transpose({0, 2, 1, 3}).merge(2, 2)
 /// elements apart.
 Tensor rotate(Tensor x, Tensor cosines, Tensor sines, bool interleaved);
 
+struct CachedAttentionSettings {
+  /// By default 1 / sqrt(size).
+  std::optional<double> scale;
+  double softcap = 0;
+  int64_t window = 0;
+};
+
+/// `graph.cached_attention` on operands of [tokens, heads, size], as the result is.
+Tensor attendCached(Tensor query, Tensor key, Tensor value,
+                    const CachedAttentionSettings &settings);
+/// Fails unless that has a kernel.
+void checkCachedHeads(Expr heads, Expr keyHeads, Expr size);
+
 /// softmax(cap(scale × query × keyᵀ) + bias) × value, with the mask gathered a rule at a time.
 /// Masks and biases broadcast to [batch, heads, queries, keys].
 class Attention {

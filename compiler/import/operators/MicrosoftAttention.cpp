@@ -244,6 +244,30 @@ Tensor appendToCache(Tensor past, Tensor added, Tensor starts, Expr size) {
   return where(row < 0, past.pad(Index(4, 0), shape, graph::numberOf(past.type(), 0)), fresh);
 }
 
+void rotateIfAsked(const Node &node, Tensor &query, Tensor &key, Tensor starts) {
+  if (!node.flag("do_rotary"))
+    return;
+  Tensor positions =
+      node.optionalInput(9) ? asIndex(node.input(9)) : countFrom(starts, query.size(2));
+  for (Tensor *x : {&query, &key})
+    *x = rotateAt(*x, positions, node.input(7), node.input(8), node.flag("rotary_interleaved"));
+}
+
+/// In a decoder there is one sequence, and the lengths follow from its cache's.
+Results attendToCache(const Node &node, Tensor query, Tensor key, Tensor value) {
+  check(node.flag("causal", true) && !node.optionalInput(10) && !node.optionalInput(11) &&
+            node.integer("smooth_softmax", 0) != 1,
+        "to generate, attention must be causal, with no bias, sinks or smooth softmax");
+  rotateIfAsked(node, query, key, node.builder.iota(node.input(3).withRank(4).size(2)));
+  auto byToken = [](Tensor x) { return x.transpose({0, 2, 1, 3}).merge(0, 2); };
+  double scale = node.real("scale", 0);
+  Tensor result = attendCached(byToken(query), byToken(key), byToken(value),
+                               {scale != 0 ? std::optional(scale) : std::nullopt,
+                                std::max(node.real("softcap", 0), 0.0),
+                                std::max<int64_t>(node.integer("local_window_size", -1), 0)});
+  return {result.merge(1, 2).unsqueeze(0)};
+}
+
 /// Each sequence of the batch has a length of its own, and the caches may have rows to spare.
 Results groupQueryAttention(Node &node) {
   Builder &builder = node.builder;
@@ -251,6 +275,8 @@ Results groupQueryAttention(Node &node) {
   refuseInput(node, 12, "k_scale");
   refuseInput(node, 13, "v_scale");
   auto [query, key, value] = groupedOperands(node);
+  if (builder.isDecoder)
+    return attendToCache(node, query, key, value);
   Expr batch = query.size(0), count = query.size(2);
   auto perSequence = [&](Tensor x) {
     return asIndex(x.reshape(product(x.shape())).conformTo(batch));
@@ -263,11 +289,7 @@ Results groupQueryAttention(Node &node) {
                                          : (lengths - builder.iota(count)) *
                                                builder.iota(builder.known.less(count, total));
 
-  if (node.flag("do_rotary")) {
-    Tensor positions = node.optionalInput(9) ? asIndex(node.input(9)) : countFrom(starts, count);
-    for (Tensor *x : {&query, &key})
-      *x = rotateAt(*x, positions, node.input(7), node.input(8), node.flag("rotary_interleaved"));
-  }
+  rotateIfAsked(node, query, key, starts);
   Expr size = past ? max(total, past.withRank(4).size(2)) : total;
   builder.require(size - key.size(2), "`total_sequence_length` is less than the sequence of {0}",
                   key);
