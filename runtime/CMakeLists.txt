@@ -40,6 +40,7 @@ add_library(CorbelStatic STATIC
   $<TARGET_OBJECTS:CorbelNPU>
   $<TARGET_OBJECTS:CorbelNPUSimulator>
   api/CAPI.cpp
+  api/Generation.cpp
   artifact/ArtifactFile.cpp
   drivers/Driver.cpp
   drivers/Group.cpp
@@ -77,6 +78,11 @@ add_library(CorbelStatic STATIC
   executor/Signature.cpp
   executor/Variables.cpp
   executor/Workspace.cpp
+  generate/Decoder.cpp
+  generate/Generator.cpp
+  generate/PagePool.cpp
+  generate/Sampler.cpp
+  generate/Stepper.cpp
   host/Function.cpp
   host/NGrams.cpp
   host/NonMaxSuppression.cpp

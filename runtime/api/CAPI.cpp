@@ -1,33 +1,13 @@
-// The C API: checks pointers and struct sizes, and turns exceptions into statuses.
+// The C API's functions for devices, models, sessions and memory.
 
-#include "runtime/executor/Session.h"
-#include "runtime/include/corbel.h"
+#include "runtime/api/Border.h"
 #include "runtime/support/ElementType.h"
-#include "runtime/support/Error.h"
-
-#include <algorithm>
-#include <cstring>
 
 using namespace corbel::runtime;
 
-struct corbel_model {
-  std::shared_ptr<const Model> shared;
-};
-
-struct corbel_memory {
-  std::shared_ptr<DeviceMemory> shared;
-};
-
-struct corbel_session : Session {
-  using Session::Session;
-
-  /// The tensors of a sequence that is being set, kept so that a repeat allocates nothing.
-  std::vector<corbel_tensor> sequence;
-};
-
 static thread_local const char *lastError = "";
 
-static corbel_status fail(corbel_status status, const char *message) noexcept {
+corbel_status corbel::runtime::fail(corbel_status status, const char *message) noexcept {
   static thread_local std::string storage;
   try {
     lastError = storage.assign(message).c_str();
@@ -35,67 +15,6 @@ static corbel_status fail(corbel_status status, const char *message) noexcept {
     lastError = "out of memory";
   }
   return status;
-}
-
-template <typename Body> static corbel_status guarded(Body body) noexcept {
-  try {
-    body();
-    return CORBEL_OK;
-  } catch (const Error &error) {
-    return fail(error.status, error.what());
-  } catch (const std::bad_alloc &) {
-    return fail(CORBEL_ERROR_RESOURCES, "out of memory");
-  } catch (const std::exception &error) {
-    return fail(CORBEL_ERROR_INTERNAL, error.what());
-  }
-}
-
-template <typename T> static T &required(T *pointer, const char *name) {
-  if (!pointer)
-    throw Error(CORBEL_ERROR_ARGUMENT, "`", name, "` is null");
-  return *pointer;
-}
-
-static const Model &unwrap(const corbel_model *model) { return *required(model, "model").shared; }
-
-/// The size of a struct in the first header that had it.
-template <typename Struct> static constexpr size_t oldestSize = sizeof(Struct);
-template <> constexpr size_t oldestSize<corbel_tensor_info> = offsetof(corbel_tensor_info, flags);
-template <>
-constexpr size_t oldestSize<corbel_profile_entry> = offsetof(corbel_profile_entry, calls);
-
-template <typename Struct> static void checkStructSize(const Struct *value, const char *name) {
-  if (required(value, name).struct_size < oldestSize<Struct>)
-    throw Error(CORBEL_ERROR_ARGUMENT, "set `", name, "->struct_size` to the size of the struct");
-}
-
-/// A struct from a newer header is fine as long as it leaves the newer fields zero.
-template <typename Struct> static Struct readStruct(const Struct *value, const char *name) {
-  checkStructSize(value, name);
-  std::span bytes(reinterpret_cast<const char *>(value), value->struct_size);
-  if (std::ranges::any_of(bytes.subspan(sizeof(Struct)), std::identity()))
-    throw Error(CORBEL_ERROR_ARGUMENT, "`", name, "` sets a field that Corbel ", corbel_version(),
-                " does not have");
-  return *value;
-}
-
-template <typename Struct> static void writeStruct(Struct *result, const char *name, Struct value) {
-  checkStructSize(result, name);
-  value.struct_size = result->struct_size;
-  std::memcpy(result, &value, std::min(sizeof(value), value.struct_size));
-}
-
-template <typename Options> static Options readOptions(const Options *given, uint64_t knownFlags) {
-  Options options = given ? readStruct(given, "options") : Options{};
-  if (options.flags & ~knownFlags)
-    throw Error(CORBEL_ERROR_ARGUMENT, "`options` sets a flag that Corbel ", corbel_version(),
-                " does not have");
-  return options;
-}
-
-static void checkIndex(size_t index, size_t count, const char *what) {
-  if (index >= count)
-    throw Error(CORBEL_ERROR_ARGUMENT, "there is no ", what, " ", index, ": the count is ", count);
 }
 
 static corbel_tensor_info describe(const Port &port) {
@@ -133,12 +52,14 @@ corbel_status corbel_model_load(const char *path, const corbel_model_options *op
                                 corbel_model **model) {
   return guarded([&] {
     required(model, "model") = nullptr;
-    corbel_model_options chosen = readOptions(options, CORBEL_MODEL_SKIP_WEIGHT_CHECKSUMS);
+    corbel_model_options chosen =
+        readOptions(options, CORBEL_MODEL_SKIP_WEIGHT_CHECKSUMS | CORBEL_MODEL_GENERATE);
     std::optional<std::string_view> device;
     if (chosen.device)
       device = chosen.device;
     bool checkWeights = !(chosen.flags & CORBEL_MODEL_SKIP_WEIGHT_CHECKSUMS);
-    auto loaded = std::make_shared<const Model>(&required(path, "path"), device, checkWeights);
+    auto loaded = std::make_shared<const Model>(&required(path, "path"), device, checkWeights,
+                                                (chosen.flags & CORBEL_MODEL_GENERATE) != 0);
     *model = new corbel_model{std::move(loaded)};
   });
 }
@@ -204,15 +125,9 @@ corbel_status corbel_session_create(const corbel_model *model,
                                     corbel_session **session) {
   return guarded([&] {
     required(session, "session") = nullptr;
-    corbel_session_options chosen =
-        readOptions(options, CORBEL_SESSION_PROFILE | CORBEL_SESSION_TIMING);
-    if (chosen.threads > Session::maxThreads)
-      throw Error(CORBEL_ERROR_ARGUMENT, "a session takes at most ", Session::maxThreads,
-                  " threads, not ", chosen.threads);
+    corbel_session_options chosen = readOptions(options, sessionFlags);
     *session = new corbel_session(required(model, "model").shared,
-                                  {.threads = static_cast<unsigned>(chosen.threads),
-                                   .profile = (chosen.flags & CORBEL_SESSION_PROFILE) != 0,
-                                   .timing = (chosen.flags & CORBEL_SESSION_TIMING) != 0});
+                                  sessionOptions(chosen.threads, chosen.flags));
   });
 }
 

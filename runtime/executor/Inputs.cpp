@@ -86,6 +86,10 @@ void Inputs::set(size_t index, const corbel_tensor &tensor, SharedMemory memory)
   const Port &port = reset(index);
   port.checkType(tensor.type, dimsOf(port, tensor));
   checkMemory(model, port, memory);
+  if (port.tensor.role == artifact::Role::State && !memory)
+    throw Error(CORBEL_ERROR_TENSOR, port.label(),
+                " is a language model's cache, which must lie in "
+                "device memory; use `corbel generate`, or a generator");
   checkData(port, tensor, memory);
 
   Dense &dense = tensors[port.position];

@@ -6,6 +6,7 @@
 #include "runtime/executor/DeviceChoice.h"
 #include "runtime/executor/MemoryPlanner.h"
 #include "runtime/host/Function.h"
+#include "runtime/support/Error.h"
 
 #include <map>
 
@@ -13,13 +14,20 @@ namespace corbel::runtime {
 
 using artifact::BufferKind;
 
-Model::Model(const std::string &path, std::optional<std::string_view> deviceName, bool checkWeights)
-    : file(path, checkWeights), signature(*file.table().entryPoints.front()) {
+Model::Model(const std::string &path, std::optional<std::string_view> deviceName, bool checkWeights,
+             bool prefersDecoder)
+    : file(path, checkWeights, prefersDecoder), signature(*file.table().entryPoints.front()) {
   DeviceChoice choice = chooseDevice(path, file, deviceName);
   device = choice.device;
   variant = choice.variant;
   deviceInfo = device->info();
   limits = device->limits();
+  if (uint64_t bytes = weightBytesOnDevice(*variant);
+      !limits.sharesHostMemory && bytes > deviceInfo.memory_bytes)
+    throw Error(CORBEL_ERROR_RESOURCES, "the model is too large for ", deviceInfo.name,
+                ", which has ", formatBytes(deviceInfo.memory_bytes), ": its weights take ",
+                formatBytes(bytes),
+                "; compile it with narrower weights, or with --tensor-parallel");
   program = device->load(file, *variant);
   weights.resize(plan().buffers.size());
   if (limits.sharesHostMemory)

@@ -14,7 +14,8 @@ namespace corbel::runtime {
 class Model {
 public:
   /// `deviceName` is as for chooseDevice().
-  Model(const std::string &path, std::optional<std::string_view> deviceName, bool checkWeights);
+  Model(const std::string &path, std::optional<std::string_view> deviceName, bool checkWeights,
+        bool prefersDecoder = false);
 
   const artifact::PlanT &plan() const { return *variant->plans.front(); }
 

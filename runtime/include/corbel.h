@@ -84,6 +84,7 @@ typedef struct corbel_string {
 typedef struct corbel_memory corbel_memory;
 typedef struct corbel_model corbel_model;
 typedef struct corbel_session corbel_session;
+typedef struct corbel_generator corbel_generator;
 
 /// The library's version, as "MAJOR.MINOR.PATCH".
 CORBEL_API const char *corbel_version(void);
@@ -122,6 +123,9 @@ CORBEL_API corbel_status corbel_device_get_info(size_t index, corbel_device_info
 
 /// Do not read the weights to check them at load. The table and the code are always checked.
 #define CORBEL_MODEL_SKIP_WEIGHT_CHECKSUMS UINT64_C(1)
+/// Load a language model for a generator. It matters where the artifact can also run as an ONNX
+/// model.
+#define CORBEL_MODEL_GENERATE UINT64_C(2)
 
 typedef struct corbel_model_options {
   size_t struct_size;
@@ -383,6 +387,143 @@ CORBEL_API corbel_status corbel_model_get_workspace_size(const corbel_model *mod
 /// sessions that never run at the same time may share it. Null goes back to the session's own.
 CORBEL_API corbel_status corbel_session_set_workspace(corbel_session *session,
                                                       corbel_memory *memory);
+
+//===--- Language models ------------------------------------------------------------------===//
+
+/// 1 if the artifact has a language model, and otherwise 0.
+CORBEL_API int32_t corbel_model_can_generate(const corbel_model *model);
+
+typedef struct corbel_decoder_info {
+  size_t struct_size;
+  /// Token ids are below this.
+  size_t vocabulary;
+  /// The most tokens in a sequence: its prompt, and what is generated.
+  size_t max_length;
+  /// The cache is made of pages, each of which takes so many bytes on every device.
+  size_t page_tokens;
+  uint64_t page_bytes;
+  /// The tokens that end a sequence. They live as long as the model.
+  const int32_t *stop_tokens;
+  size_t stop_token_count;
+} corbel_decoder_info;
+
+CORBEL_API corbel_status corbel_model_get_decoder(const corbel_model *model,
+                                                  corbel_decoder_info *info);
+
+/// A file that came with the model, such as "tokenizer.json", or null if there is none. It lives as
+/// long as the model, and a zero byte follows it. `bytes` may be null.
+CORBEL_API const char *corbel_model_attachment(const corbel_model *model, const char *name,
+                                               size_t *bytes);
+
+typedef struct corbel_generator_options {
+  size_t struct_size;
+  /// As for a session.
+  size_t threads;
+  uint64_t flags;
+  /// The most requests that generate at once; by default 32. Others wait.
+  size_t max_sequences;
+  /// What the cache holds. By default that is eight sequences of the greatest length, or as few as
+  /// one if memory is short.
+  size_t cache_tokens;
+  /// The most tokens of a prompt in one step; by default 256.
+  size_t chunk_tokens;
+} corbel_generator_options;
+
+/// A generator serves many requests, which share its cache and its steps. It takes one caller at a
+/// time, and keeps its model alive.
+CORBEL_API corbel_status corbel_generator_create(const corbel_model *model,
+                                                 const corbel_generator_options *options,
+                                                 corbel_generator **generator);
+CORBEL_API void corbel_generator_release(corbel_generator *generator);
+
+/// Go on past the model's own stop tokens.
+#define CORBEL_REQUEST_IGNORE_END UINT64_C(1)
+/// Give each token's log-probability, after the penalties and before the temperature.
+#define CORBEL_REQUEST_LOG_PROBABILITIES UINT64_C(2)
+/// Generate nothing. Give an event, with its log-probability, for each of the prompt's tokens but
+/// the first.
+#define CORBEL_REQUEST_SCORE UINT64_C(4)
+
+/// Its tokens depend on these fields alone, and not on other requests or on the generator's
+/// options.
+typedef struct corbel_request {
+  size_t struct_size;
+  const int32_t *prompt;
+  size_t prompt_length;
+  /// CORBEL_REQUEST_* bits.
+  uint64_t flags;
+  /// The most new tokens. The maximum length, and the size of the cache, limit them too.
+  size_t max_tokens;
+  /// More tokens that end it.
+  const int32_t *stop_tokens;
+  size_t stop_token_count;
+  /// Zero takes the likeliest token. Otherwise one is drawn from the `top_k` likeliest, and of
+  /// those from the fewest whose probabilities reach `top_p`.
+  double temperature;
+  size_t top_k;
+  double top_p;
+  uint64_t seed;
+  /// Subtracted from a token's logit if it has been generated, and for each time that it has.
+  double presence_penalty;
+  double frequency_penalty;
+} corbel_request;
+
+/// Copies a request into the queue, and gives it a number above 0.
+CORBEL_API corbel_status corbel_generator_submit(corbel_generator *generator,
+                                                 const corbel_request *request, uint64_t *id);
+
+/// Frees a request's pages. It has no more events. One that has finished is no error.
+CORBEL_API corbel_status corbel_generator_cancel(corbel_generator *generator, uint64_t id);
+
+/// Runs the model once, if any request is unfinished: on a chunk of one prompt, or on the last
+/// token of each running request. The latter allocates nothing, once a batch of that size has been
+/// seen, unless a request ends. After a failure the requests are as they were.
+CORBEL_API corbel_status corbel_generator_step(corbel_generator *generator, size_t *events);
+
+typedef int32_t corbel_finish;
+enum {
+  CORBEL_FINISH_NONE = 0,
+  /// The token is a stop token.
+  CORBEL_FINISH_STOP = 1,
+  CORBEL_FINISH_LENGTH = 2,
+  /// The logits are NaN or infinite. There is no token.
+  CORBEL_FINISH_NOT_FINITE = 3
+};
+
+/// A request's next token.
+typedef struct corbel_event {
+  size_t struct_size;
+  uint64_t request;
+  int32_t token;
+  /// Why this is the request's last event, if it is.
+  corbel_finish finish;
+  double log_probability;
+} corbel_event;
+
+/// One of the latest step's.
+CORBEL_API corbel_status corbel_generator_get_event(const corbel_generator *generator, size_t index,
+                                                    corbel_event *event);
+
+typedef struct corbel_generator_state {
+  size_t struct_size;
+  /// Requests.
+  size_t waiting;
+  size_t running;
+  /// The cache's pages, and those that requests hold.
+  size_t pages;
+  size_t used_pages;
+  /// Since it was created: tokens of prompts that were computed, those that were found in the
+  /// cache, and new ones.
+  uint64_t prompt_tokens;
+  uint64_t reused_tokens;
+  uint64_t generated_tokens;
+} corbel_generator_state;
+
+CORBEL_API corbel_status corbel_generator_get_state(const corbel_generator *generator,
+                                                    corbel_generator_state *state);
+
+/// The generator's own session, for the profile and the timing of the latest step.
+CORBEL_API const corbel_session *corbel_generator_session(const corbel_generator *generator);
 
 #ifdef __cplusplus
 }

@@ -6,6 +6,7 @@
 #include "corbel.h"
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -34,6 +35,14 @@ Struct query(corbel_status (*get)(const Handle *, size_t, Struct *), const Handl
   Struct result{};
   result.struct_size = sizeof(result);
   Exception::check(get(handle, index, &result));
+  return result;
+}
+
+template <typename Handle, typename Struct>
+Struct query(corbel_status (*get)(const Handle *, Struct *), const Handle *handle) {
+  Struct result{};
+  result.struct_size = sizeof(result);
+  Exception::check(get(handle, &result));
   return result;
 }
 } // namespace detail
@@ -75,6 +84,14 @@ public:
     size_t bytes = 0;
     Exception::check(corbel_model_get_workspace_size(get(), &bytes));
     return bytes;
+  }
+
+  bool canGenerate() const { return corbel_model_can_generate(get()) != 0; }
+  corbel_decoder_info decoder() const { return detail::query(corbel_model_get_decoder, get()); }
+  std::optional<std::string_view> attachment(const char *name) const {
+    size_t bytes = 0;
+    const char *data = corbel_model_attachment(get(), name, &bytes);
+    return data ? std::optional(std::string_view(data, bytes)) : std::nullopt;
   }
 
 private:
@@ -176,16 +193,46 @@ public:
     return detail::query(corbel_session_get_profile, get(), index);
   }
 
-  corbel_timing timing() const {
-    corbel_timing timing{};
-    timing.struct_size = sizeof(timing);
-    Exception::check(corbel_session_get_timing(get(), &timing));
-    return timing;
-  }
+  corbel_timing timing() const { return detail::query(corbel_session_get_timing, get()); }
 
 private:
   std::unique_ptr<corbel_session, void (*)(corbel_session *)> handle{nullptr,
                                                                      corbel_session_release};
+};
+
+class Generator {
+public:
+  explicit Generator(const Model &model, corbel_generator_options options = {}) {
+    options.struct_size = sizeof(options);
+    corbel_generator *generator = nullptr;
+    Exception::check(corbel_generator_create(model.get(), &options, &generator));
+    handle.reset(generator);
+  }
+
+  corbel_generator *get() const { return handle.get(); }
+
+  uint64_t submit(corbel_request request) {
+    request.struct_size = sizeof(request);
+    uint64_t id = 0;
+    Exception::check(corbel_generator_submit(get(), &request, &id));
+    return id;
+  }
+  void cancel(uint64_t id) { Exception::check(corbel_generator_cancel(get(), id)); }
+
+  /// Returns the number of events.
+  size_t step() {
+    size_t events = 0;
+    Exception::check(corbel_generator_step(get(), &events));
+    return events;
+  }
+  corbel_event event(size_t index) const {
+    return detail::query(corbel_generator_get_event, get(), index);
+  }
+  corbel_generator_state state() const { return detail::query(corbel_generator_get_state, get()); }
+
+private:
+  std::unique_ptr<corbel_generator, void (*)(corbel_generator *)> handle{nullptr,
+                                                                         corbel_generator_release};
 };
 
 } // namespace api

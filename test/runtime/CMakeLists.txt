@@ -23,11 +23,15 @@ target_compile_options(CorbelTestFixtures PUBLIC -O0)
 target_link_libraries(CorbelTestFixtures PUBLIC
   CorbelArtifactWriter CorbelStatic GTest::gmock_main ZLIB::ZLIB)
 
-add_executable(runtime-tests ArtifactTest.cpp CPUDriverTest.cpp ExecutorTest.cpp SessionTest.cpp)
+add_executable(runtime-tests ArtifactTest.cpp CPUDriverTest.cpp ExecutorTest.cpp GenerationTest.cpp
+  SessionTest.cpp)
 target_link_libraries(runtime-tests PRIVATE CorbelTestFixtures)
 
 add_executable(allocation-tests AllocationTest.cpp)
 target_link_libraries(allocation-tests PRIVATE CorbelTestFixtures)
+
+add_library(count-allocations MODULE CountAllocations.c)
+target_compile_options(count-allocations PRIVATE -fno-sanitize=all)
 
 add_executable(command-tests CommandTest.cpp TensorFileTest.cpp)
 add_dependencies(command-tests corbel corbel-example-run)

@@ -22,6 +22,7 @@ add_executable(corbel
   Bench.cpp
   Devices.cpp
   Diagram.cpp
+  Footprint.cpp
   Generate.cpp
   HostSteps.cpp
   Inputs.cpp

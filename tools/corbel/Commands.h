@@ -25,6 +25,8 @@ struct Options {
   std::optional<std::string> savedInputs;
   std::optional<std::string> svg;
   std::optional<double> peakGflops, peakGbps;
+  /// Of a language model's sequences.
+  std::optional<uint64_t> length, batch;
   unsigned threads = 0;
   bool generate = false;
   bool profile = false;

@@ -6,6 +6,7 @@
 #include "runtime/platform/AtomicFile.h"
 #include "runtime/support/Text.h"
 #include "tools/corbel/Diagram.h"
+#include "tools/corbel/Footprint.h"
 #include "tools/corbel/HostSteps.h"
 #include "tools/corbel/Output.h"
 
@@ -32,15 +33,6 @@ uint64_t weightBytes(const ArtifactFile &file) {
   for (const artifact::Section &section : file.table().sections)
     if (section.kind() == artifact::SectionKind::Weights)
       bytes += section.extent().size();
-  return bytes;
-}
-
-uint64_t weightBytesOnDevice(const VariantT &variant) {
-  std::set<uint64_t> seen;
-  uint64_t bytes = 0;
-  for (const auto &buffer : variant.plans.front()->buffers)
-    if (buffer->extent.size() != 0 && seen.insert(buffer->extent.offset()).second)
-      bytes += bytesOnDevice(*buffer, variant);
   return bytes;
 }
 
@@ -147,19 +139,22 @@ void printVariant(const ArtifactFile &file, const VariantT &variant, const Signa
   table.print("  ");
 }
 
-void printText(const std::string &path, const ArtifactFile &file, const Signature &signature) {
-  std::cout << printable(path) << ": " << formatBytes(file.size()) << " with "
+void printText(const Options &options, const ArtifactFile &file, const Signature &signature) {
+  std::cout << printable(options.artifact) << ": " << formatBytes(file.size()) << " with "
             << formatBytes(weightBytes(file)) << " of weights, format "
             << file.header().formatVersion << ", compiled by Corbel "
             << printable(file.table().compilerVersion) << "\n\n";
   Table table("<<<");
   for (const auto *ports : {&signature.inputs, &signature.outputs})
     for (const Port &port : *ports)
-      table.add({port.role, printable(port.tensor.name), port.formatType()});
+      if (port.tensor.role != artifact::Role::State)
+        table.add({port.role, printable(port.tensor.name), port.formatType()});
   for (const auto &property : file.table().metadata)
     table.add({"metadata", printable(property->key), printable(property->value)});
   table.print();
   printWeights(file);
+  if (file.table().decoder)
+    printFootprint(file.table(), options);
   for (const auto &variant : file.table().variants)
     printVariant(file, *variant, signature);
 }
@@ -222,7 +217,7 @@ Json toJson(const ArtifactFile &file, const VariantT &variant, const Signature &
       {"copies", countSteps(variant, artifact::Action::Copy)}};
 }
 
-Json toJson(const ArtifactFile &file, const Signature &signature) {
+Json toJson(const Options &options, const ArtifactFile &file, const Signature &signature) {
   Json metadata = Json::object();
   for (const auto &property : file.table().metadata)
     metadata[property->key] = property->value;
@@ -236,17 +231,19 @@ Json toJson(const ArtifactFile &file, const Signature &signature) {
   for (const WeightGroup &group : groupWeights(file))
     weights.push_back(
         {{"targets", targetsOf(group, file)}, {"count", group.count}, {"bytes", group.bytes}});
-  return {{"format_version", file.header().formatVersion},
-          {"compiler_version", file.table().compilerVersion},
-          {"file_bytes", file.size()},
-          {"weight_bytes", weightBytes(file)},
-          {"weights", weights},
-          {"metadata", metadata},
-          {"inputs", toJson(signature.inputs)},
-          {"outputs", toJson(signature.outputs)},
-          {"symbols", signature.entry.symbols},
-          {"requirements", requirements},
-          {"variants", variants}};
+  return {
+      {"format_version", file.header().formatVersion},
+      {"compiler_version", file.table().compilerVersion},
+      {"file_bytes", file.size()},
+      {"weight_bytes", weightBytes(file)},
+      {"weights", weights},
+      {"metadata", metadata},
+      {"inputs", toJson(signature.inputs)},
+      {"outputs", toJson(signature.outputs)},
+      {"symbols", signature.entry.symbols},
+      {"requirements", requirements},
+      {"language_model", file.table().decoder ? footprintAsJson(file.table(), options) : Json()},
+      {"variants", variants}};
 }
 
 const char *codeExtension(const VariantT &variant) {
@@ -290,14 +287,16 @@ void extract(const ArtifactFile &file, const std::string &directory) {
 void inspect(const Options &options) {
   ArtifactFile file(options.artifact, /*checkWeights=*/true);
   Signature signature(*file.table().entryPoints.front());
+  if ((options.length || options.batch) && !file.table().decoder)
+    throw runtime::Error(CORBEL_ERROR_ARGUMENT, "--seq-len and --batch are for language models");
   if (options.extractDirectory)
     extract(file, *options.extractDirectory);
   if (options.svg)
     writeDiagram(*options.svg, file, signature, options.dims);
   if (options.json)
-    printJson(toJson(file, signature));
+    printJson(toJson(options, file, signature));
   else
-    printText(options.artifact, file, signature);
+    printText(options, file, signature);
 }
 
 } // namespace corbel::cli

@@ -19,6 +19,9 @@ enum ExitStatus : uint8_t { Success = 0, UserError = 1, BadUsage = 2 };
 static constexpr struct {
   const char *name, *summary;
 } pythonCommands[] = {
+    {"generate", "Generate text with a language model, or chat with it"},
+    {"serve", "Serve an artifact over HTTP, with OpenAI's API or KServe v2"},
+    {"download", "Fetch a language model from huggingface.co"},
     {"verify", "Compare a model's results with ONNX Runtime's"},
 };
 
@@ -71,6 +74,13 @@ static void addPeak(CLI::App &command, const char *flag, std::optional<double> &
   command.add_option_function<double>(flag, set, help)->type_name("X");
 }
 
+static void addCount(CLI::App &command, const char *flag, std::optional<uint64_t> &count,
+                     const char *help) {
+  constexpr int64_t most = 1 << 20;
+  auto set = [flag, &count](const std::string &text) { count = parseNumber(flag, text, 1, most); };
+  command.add_option_function<std::string>(flag, set, help)->type_name("N");
+}
+
 static void addExecution(CLI::App &command, Options &options) {
   addArtifact(command, options);
   command
@@ -94,7 +104,7 @@ static void addCommands(CLI::App &app, Options &options) {
   auto add = [&](const char *name, const char *summary, void (*action)(const Options &)) {
     return app.add_subcommand(name, summary)->callback([&options, action] { action(options); });
   };
-  app.add_subcommand("compile", "Compile an ONNX model to an artifact");
+  app.add_subcommand("compile", "Compile an ONNX model or a language model to an artifact");
 
   CLI::App &run = *add("run", "Run an artifact on tensor files", cli::run);
   addExecution(run, options);
@@ -128,6 +138,9 @@ static void addCommands(CLI::App &app, Options &options) {
   CLI::Option *svg =
       inspect.add_option("--svg", options.svg, "Draw the fused graph and the memory plan there");
   addDims(inspect, options)->needs(svg->type_name("FILE"));
+  addCount(inspect, "--seq-len", options.length,
+           "The length for which to show a language model's cache (default: its greatest)");
+  addCount(inspect, "--batch", options.batch, "The sequences in that cache (default: 1)");
 
   CLI::App &devices = *add("devices", "List the devices of this machine", cli::listDevices);
   addJson(devices, options);

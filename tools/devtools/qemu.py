@@ -27,8 +27,8 @@ def processor_for(target: str) -> str:
 
 
 @functools.cache
-def cross_compiled() -> Path:
-    """Brings the command up to date. Tests call this from several processes at once."""
+def cross_compiled(program: str) -> Path:
+    """Brings a program up to date. Tests call this from several processes at once."""
 
     def cmake(*arguments: str | Path) -> None:
         result = subprocess.run(["cmake", *arguments], cwd=ROOT, capture_output=True, text=True)
@@ -41,11 +41,18 @@ def cross_compiled() -> Path:
         if not (FOLDER / "build.ninja").exists():
             unoptimised = f"-DCMAKE_PROJECT_INCLUDE={ROOT}/tools/cmake/Unoptimised.cmake"
             cmake("--preset", "aarch64", "-B", FOLDER, unoptimised)
-        cmake("--build", FOLDER, "--parallel", str(CORES), "--target", "corbel")
-    return FOLDER / "bin" / "corbel"
+        cmake("--build", FOLDER, "--parallel", str(CORES), "--target", program)
+    return FOLDER / "bin" / program
 
 
-def launcher(target: str) -> list[str]:
-    """Runs the AArch64 command in place of the native one, which the shell takes for its $0."""
-    qemu = ["qemu-aarch64", "-cpu", processor_for(target), "-L", LIBRARIES, str(cross_compiled())]
+def launcher(target: str, program: str = "corbel") -> list[str]:
+    """Runs the AArch64 program in place of the native one, which the shell takes for its $0."""
+    qemu = [
+        "qemu-aarch64",
+        "-cpu",
+        processor_for(target),
+        "-L",
+        LIBRARIES,
+        str(cross_compiled(program)),
+    ]
     return ["sh", "-c", f'exec {shlex.join(qemu)} "$@"']

@@ -23,7 +23,8 @@ class NPUProgram final : public runtime::Program {
 public:
   NPUProgram(const ArtifactFile &file, const VariantT &variant)
       : plan(*variant.plans.front()), module(checked(moduleOf(file, variant), variant)),
-        machine(decodeMachine(module.machine)), placer(machine, module, variant),
+        machine(decodeMachine(module.machine)),
+        placer(machine, module, *file.table().entryPoints.front(), variant),
         hostKernels(module.kernels.size()) {
     if (auto image = std::as_bytes(std::span(module.hostCode)); !image.empty()) {
       if (!platform::SharedObject::isNative(image))

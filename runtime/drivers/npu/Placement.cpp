@@ -4,8 +4,6 @@
 
 #include "runtime/artifact/Steps.h"
 
-#include <set>
-
 namespace corbel::npu {
 
 using artifact::BufferKind;
@@ -31,8 +29,9 @@ static void checkFit(const Machine &machine, uint64_t weights, uint64_t tensors)
         "machine's description");
 }
 
-Placer::Placer(const Machine &machine, const Module &module, const artifact::VariantT &variant)
-    : machine(machine), module(module), plan(*variant.plans.front()),
+Placer::Placer(const Machine &machine, const Module &module, const artifact::EntryPointT &entry,
+               const artifact::VariantT &variant)
+    : machine(machine), module(module), entry(entry), plan(*variant.plans.front()),
       buffersByStep(plan.steps.size()), lives(plan.buffers.size()) {
   for (uint32_t step = 0; step < plan.steps.size(); ++step) {
     const artifact::LaunchT *launch = plan.steps[step]->action.AsLaunch();
@@ -44,11 +43,7 @@ Placer::Placer(const Machine &machine, const Module &module, const artifact::Var
       life.isUsedByHost |= launch && module.kernels[launch->kernel].runsOnHost;
     });
   }
-  std::set<uint64_t> seen;
-  for (const auto &buffer : plan.buffers)
-    if (buffer->kind == BufferKind::Weight && buffer->extent.size() != 0 &&
-        seen.insert(buffer->extent.offset()).second)
-      weightBytes += bytesOnDevice(*buffer, variant);
+  weightBytes = weightBytesOnDevice(variant);
   checkFit(machine, weightBytes, 0);
 }
 
@@ -62,10 +57,12 @@ Placement Placer::place(std::span<const runtime::Command> commands) const {
                command.sizes,
                command.count};
     for (size_t index = 0; index < command.buffers.size(); ++index) {
-      BufferKind kind = plan.buffers[buffersOf(job.step)[index]]->kind;
-      job.buffers.push_back(
-          {.bytes = {command.buffers[index].onHost(), command.bufferBytes[index]},
-           .isReadOnly = kind == BufferKind::Weight || kind == BufferKind::Input});
+      const artifact::BufferT &buffer = *plan.buffers[buffersOf(job.step)[index]];
+      bool isReadOnly = buffer.kind == BufferKind::Weight ||
+                        (buffer.kind == BufferKind::Input &&
+                         entry.inputs[buffer.index]->role != artifact::Role::State);
+      job.buffers.push_back({.bytes = {command.buffers[index].onHost(), command.bufferBytes[index]},
+                             .isReadOnly = isReadOnly});
     }
     placement.jobs.push_back(std::move(job));
   }

@@ -17,7 +17,8 @@ struct Placement {
 
 class Placer {
 public:
-  Placer(const Machine &machine, const Module &module, const artifact::VariantT &variant);
+  Placer(const Machine &machine, const Module &module, const artifact::EntryPointT &entry,
+         const artifact::VariantT &variant);
 
   /// Temporaries that only these commands use are on the chip as far as they fit. Throws a
   /// runtime::Error if DRAM cannot hold the rest.
@@ -37,6 +38,7 @@ private:
 
   const Machine &machine;
   const Module &module;
+  const artifact::EntryPointT &entry;
   const artifact::PlanT &plan;
   std::vector<std::vector<uint32_t>> buffersByStep;
   std::vector<Life> lives;
