@@ -5,6 +5,8 @@ import zlib
 import pytest
 
 import graphs
+from decoders import folder_of, write_tokenizer
+from devtools.project import CorbelError, corbel
 from harness import CONFIGURATIONS, Harness
 
 
@@ -47,3 +49,29 @@ def check(harness):
 @pytest.fixture(autouse=True)
 def _seed(request):
     graphs.reseed(request.node.name)
+
+
+@pytest.fixture
+def refusal(tmp_path):
+    """Runs a command that must fail, and returns its message without the test's folder."""
+
+    def run(*arguments, status=1, **options):
+        with pytest.raises(CorbelError) as failure:
+            corbel(*arguments, **options)
+        assert failure.value.status == status, failure.value
+        return failure.value.stderr.replace(str(tmp_path), "")
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def chat_folder(tmp_path_factory):
+    return write_tokenizer(folder_of("llama", tmp_path_factory.mktemp("chat"), eos_token_id=257))
+
+
+@pytest.fixture(scope="session")
+def chat(chat_folder):
+    """A small chat model's artifact."""
+    path = chat_folder.parent / "chat.corbel"
+    corbel("compile", chat_folder, "-o", path)
+    return path

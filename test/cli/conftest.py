@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 
-from devtools.project import CorbelError, corbel
+from devtools.project import corbel
 from graphs import Input, op, to_model
 
 
@@ -28,16 +28,3 @@ def artifact(model):
 def row(tmp_path):
     np.save(tmp_path / "row.npy", np.float32([[1, 2, 3, 4]]))
     return tmp_path / "row.npy"
-
-
-@pytest.fixture
-def refusal(tmp_path):
-    """Runs a command that must fail, and returns its message without the test's folder."""
-
-    def run(*arguments, status=1, **options):
-        with pytest.raises(CorbelError) as failure:
-            corbel(*arguments, **options)
-        assert failure.value.status == status, failure.value
-        return failure.value.stderr.replace(str(tmp_path), "")
-
-    return run

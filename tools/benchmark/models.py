@@ -42,15 +42,20 @@ def kept(name: str, write: Callable[[Path], None]) -> Path:
     return path
 
 
+def export_environment() -> Path:
+    """Where PyTorch and transformers are, which are too large for .venv."""
+    environment = BUILD / "export-environment"
+    install = ROOT / "tools" / "devtools" / "environment.sh"
+    subprocess.check_call([install, environment, HERE / "requirements.txt"])
+    return environment
+
+
 def exported(name: str) -> Path:
     """A model that export.py makes."""
 
     def export(path: Path) -> None:
-        environment = BUILD / "export-environment"
-        install = ROOT / "tools" / "devtools" / "environment.sh"
-        subprocess.check_call([install, environment, HERE / "requirements.txt"])
+        python = export_environment() / "bin" / "python"
         print(f"Exporting {name} from PyTorch", file=sys.stderr)
-        python = environment / "bin" / "python"
         subprocess.check_call([python, "-P", HERE / "export.py", name, path], stdout=sys.stderr)
 
     return kept(f"{name}.onnx", export)

@@ -12,7 +12,7 @@ corbel_find_python_package(numpy numpy_folder)
 find_package(nanobind CONFIG REQUIRED PATHS ${nanobind_folder}/cmake NO_DEFAULT_PATH)
 
 # With its backend in a package of its own, nanobind lets one module serve Python 3.11 and later.
-nanobind_add_module(CorbelPythonModule native/Module.cpp native/Runner.cpp
+nanobind_add_module(CorbelPythonModule native/Generation.cpp native/Module.cpp native/Runner.cpp
   BACKEND_MODULE nanobind_backend STABLE_ABI_VERSION 3.11
   NB_DOMAIN corbel NOMINSIZE PROTECT_STACK NB_SUPPRESS_WARNINGS)
 target_include_directories(CorbelPythonModule SYSTEM PRIVATE ${numpy_folder}/_core/include)

@@ -16,6 +16,7 @@ from corbel._errors import (
     ResourceError,
     TensorError,
 )
+from corbel._generator import Generator, Sampling
 from corbel._model import Model, load
 from corbel._native import version
 from corbel._ort.binding import IOBinding, OrtValue
@@ -50,6 +51,7 @@ __all__ = [
     "ExecutionOrder",
     "FaultError",
     "FileError",
+    "Generator",
     "GraphOptimizationLevel",
     "IOBinding",
     "InferenceSession",
@@ -61,6 +63,7 @@ __all__ = [
     "Port",
     "ResourceError",
     "RunOptions",
+    "Sampling",
     "SessionOptions",
     "TensorError",
     "capi",

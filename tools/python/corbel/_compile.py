@@ -34,7 +34,7 @@ def compile_cached(
         return [_cache.identity(path.stat()) for path in files if path.exists()]
 
     def build(output: Path) -> bool:
-        run_compiler(source, flags, output)
+        run_compiler(source, [*flags, "--no-generate"], output)
         return states() == states_at_key
 
     states_at_key = states()
@@ -64,7 +64,10 @@ def compile(
 
 
 def compile_to_file(model: ModelLike, output: PathLike, **options: Unpack[CompileOptions]) -> Path:
-    """Writes an artifact and does not load it, so it may be for another machine."""
+    """Writes an artifact and does not load it, so it may be for another machine.
+
+    A language model may be a Hugging Face folder or id too; `Generator` loads that.
+    """
     path = as_path(output)
-    run_compiler(Source(model), flags_of(options), path)
+    run_compiler(Source(model, may_be_named=True), flags_of(options), path)
     return path

@@ -29,6 +29,11 @@ class CompileOptions(TypedDict, total=False):
     precision: Literal["fp32", "tf32", "bf16", "fp16"]
     tensor_parallel: int
     optimize: bool
+    # For language models.
+    max_seq_len: int
+    weights: Literal["int4", "int8", "bf16"]
+    cache: Literal["fp32", "fp16", "bf16"]
+    tokenizer: PathLike
     # Any others, as on the command line.
     flags: Sequence[str]
 
@@ -55,7 +60,7 @@ def flags_for(name: str, value: Any) -> list[str]:
             return [f"--shape={key}={format_shape(value[key])}" for key in sorted(value)]
         case "functions":
             return [f"--functions={as_path(path)}" for path in listed(value)]
-        case "precision" | "tensor_parallel":
+        case "precision" | "tensor_parallel" | "max_seq_len" | "weights" | "cache" | "tokenizer":
             return [f"--{name.replace('_', '-')}={value}"]
         case "optimize":
             return [] if value else ["-O0"]

@@ -53,7 +53,9 @@ class Model:
         except OSError as error:
             raise from_system("read", path, error) from None
         weakref.finalize(self, os.close, self._file)
-        self._artifact = _native.Artifact(bytes(path), encode_text(device or ""), check_weights)
+        self._artifact = _native.Artifact(
+            bytes(path), encode_text(device or ""), check_weights, False
+        )
         self.device = self._artifact.device()
         self.target = self._artifact.target()
         self.inputs = describe(self._artifact.inputs())

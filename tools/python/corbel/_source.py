@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import mmap
+import re
 import stat
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +16,7 @@ from corbel._onnx_file import Outline, read_outline
 
 # Stands for the path in messages.
 NAME_IN_MEMORY = "the model"
+HUB_NAME = r"\w[\w.-]*/\w[\w.-]*(?<!\.onnx)"
 
 
 @runtime_checkable
@@ -43,8 +45,10 @@ def read_content(model: object) -> Path | bytes:
 
 
 class Source:
-    def __init__(self, model: ModelLike) -> None:
-        self.content = read_content(model)
+    def __init__(self, model: ModelLike, may_be_named: bool = False) -> None:
+        # The compiler knows what to make of a name that is no file here.
+        is_named = may_be_named and isinstance(model, str) and re.fullmatch(HUB_NAME, model)
+        self.content = as_path(model) if is_named else read_content(model)
         # That of a file is taken whenever it is needed, since it may change.
         self.digest = _cache.digest(self.content) if isinstance(self.content, bytes) else None
 

@@ -2,7 +2,7 @@
 // and paths need not be UTF-8.
 
 #include "runtime/drivers/Driver.h"
-#include "tools/python/native/Runner.h"
+#include "tools/python/native/Generation.h"
 
 #include <nanobind/ndarray.h>
 
@@ -21,10 +21,12 @@ void raiseInPython(const std::exception_ptr &thrown, void *) {
   }
 }
 
-void load(Model *self, const nb::bytes &path, const nb::bytes &device, bool checkWeights) {
+void load(Model *self, const nb::bytes &path, const nb::bytes &device, bool checkWeights,
+          bool generates) {
   std::string file = path.c_str();
   corbel_model_options options = {.device = device.size() != 0 ? device.c_str() : nullptr,
-                                  .flags = checkWeights ? 0 : CORBEL_MODEL_SKIP_WEIGHT_CHECKSUMS};
+                                  .flags = (checkWeights ? 0 : CORBEL_MODEL_SKIP_WEIGHT_CHECKSUMS) |
+                                           (generates ? CORBEL_MODEL_GENERATE : 0)};
   std::exception_ptr failure = withoutGIL([&] {
     try {
       new (self) Model(file, options);
@@ -105,13 +107,14 @@ void define(nb::module_ &module) {
                      : describeDLPack<nb::ndarray<nb::ro>>(value);
   });
 
-  nb::class_<Model>(module, "Artifact")
-      .def("__init__", load)
+  nb::class_<Model> artifact(module, "Artifact");
+  artifact.def("__init__", load)
       .def("device", &Model::device)
       .def("target", &Model::target)
       .def("metadata", metadataOf)
       .def("inputs", describePorts<&Model::inputCount, &Model::input>)
       .def("outputs", describePorts<&Model::outputCount, &Model::output>);
+  defineGeneration(module, artifact);
 
   nb::class_<Runner>(module, "Runner")
       .def(nb::init<const Model &, nb::object, size_t, nb::object>(), "artifact"_a, "codec"_a,

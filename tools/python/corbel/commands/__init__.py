@@ -6,10 +6,23 @@ tools/corbel/Main.cpp. It may raise `corbel.Error` or `OSError` for a user's err
 
 import importlib
 import sys
+from typing import Any
 
 from corbel._errors import Error
 
 USER_ERROR, INTERRUPTED = 1, 130
+
+
+def number(name: str, kind: type, least: float, most: float = sys.float_info.max) -> Any:
+    """A type for argparse, which calls it `name` in its errors."""
+
+    def parse(text: str) -> Any:
+        if not least <= kind(text) <= most:
+            raise ValueError(text)
+        return kind(text)
+
+    parse.__name__ = name
+    return parse
 
 
 def run(name: str, *arguments: str) -> int:
