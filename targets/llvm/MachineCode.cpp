@@ -14,6 +14,8 @@
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/Parallel.h"
+#include "llvm/Support/SaveAndRestore.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -155,6 +157,8 @@ Expected<std::string> linkObjects(ArrayRef<std::string> objects, CodeForm form) 
   std::string log;
   raw_string_ostream os(log);
   auto pointers = map_to_vector(arguments, [](const std::string &text) { return text.c_str(); });
+  // lld would leave the whole process with its one thread.
+  SaveAndRestore threads(parallel::strategy);
   if (lld::lldMain(pointers, os, os, {{lld::Gnu, &lld::elf::link}}).retCode != 0)
     return createStringError("cannot link the kernels: " + log);
   return folder.read("kernels");
