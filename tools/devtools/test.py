@@ -10,6 +10,7 @@ from pathlib import Path
 
 from devtools.check import check, read_known_failures
 from devtools.conformance import conformance_suite
+from devtools.graphs.main import hunt
 from devtools.lint import lint
 from devtools.project import BUILD, CORES, ROOT
 from devtools.tally import Tally
@@ -62,6 +63,7 @@ def main() -> int:
         "python": lambda: python_tests(options.full),
         "cases": shared_cases,
         "onnx": lambda: conformance_suite(options.full),
+        "graphs": lambda: hunt("cpu", range(2000 if options.full else 100)),
     }
     parser = argparse.ArgumentParser(prog="tools/dev test", description=__doc__)
     parser.add_argument(

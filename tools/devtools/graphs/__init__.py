@@ -1,0 +1,1 @@
+"""Random graphs that hunt for wrong results: `tools/dev hunt`."""
