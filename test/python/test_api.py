@@ -125,14 +125,15 @@ def test_a_crash_of_the_compiler_is_an_exception(dense, tmp_path, monkeypatch):
         corbel.compile(dense)
 
 
-def test_many_threads_share_a_model(dense):
+def test_many_threads_share_a_model(dense, request):
     model = corbel.compile(dense)
+    sizes = [n * n % 211 for n in range(100_000 if request.config.getoption("--full") else 1000)]
 
     def total(n):
         return model(np.tile(X, (n, 1)), np.ones((n, 1), np.float32))[1]
 
-    with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(total, range(200))) == [60 * n for n in range(200)]
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(total, sizes)) == [60 * n for n in sizes]
 
 
 def test_a_run_reads_in_place_and_lets_other_threads_work(write_model):
