@@ -44,7 +44,7 @@ std::pair<Value, Expr> LinearCodes::byteOf(const Emitter &emitter, IndexRef inde
   return {address.buffer, floorDiv(offset, elementsPerGroup(codeType()))};
 }
 
-std::pair<Value, Expr> LinearCodes::load(tile::Builder &b, Emitter emitter, IndexRef index,
+std::pair<Value, Expr> LinearCodes::load(tile::Builder &b, const Emitter &emitter, IndexRef index,
                                          const Site &site) const {
   int64_t count = elementsPerGroup(codeType());
   Address address = *emitter.addressOf(stored.tensor);
@@ -55,7 +55,7 @@ std::pair<Value, Expr> LinearCodes::load(tile::Builder &b, Emitter emitter, Inde
       mod(offset, count) * storedBits(codeType())};
 }
 
-Value LinearCodes::codes(tile::Builder &b, Emitter emitter, IndexRef index,
+Value LinearCodes::codes(tile::Builder &b, const Emitter &emitter, IndexRef index,
                          const Site &site) const {
   auto [bytes, bit] = load(b, emitter, index, site);
   if (!isPacked(codeType()))
@@ -80,7 +80,7 @@ std::optional<double> LinearCodes::constantZero() const {
   return splat ? std::optional(double(cast<IntegerAttr>(splat.getValue()).getInt())) : std::nullopt;
 }
 
-Value LinearCodes::centered(tile::Builder &b, Emitter emitter, IndexRef index,
+Value LinearCodes::centered(tile::Builder &b, const Emitter &emitter, IndexRef index,
                             const Site &site) const {
   constexpr int fractionBits = 23, bias = 127;
   Type type = codeType(), i32 = b.getI32Type(), f32 = b.getF32Type();

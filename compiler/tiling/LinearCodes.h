@@ -15,7 +15,8 @@ public:
   static std::optional<LinearCodes> match(mlir::Value weights);
 
   /// A tile of `float(codes - zeroPoint)`.
-  mlir::Value centered(tile::Builder &b, Emitter emitter, IndexRef index, const Site &site) const;
+  mlir::Value centered(tile::Builder &b, const Emitter &emitter, IndexRef index,
+                       const Site &site) const;
   mlir::Value scale(Emitter emitter, IndexRef index, const Site &site) const {
     return emitter.emit(scales.tensor, applyMap(scales.index, index), site);
   }
@@ -26,7 +27,8 @@ public:
   /// The buffer of the codes, and the byte in it that holds one.
   std::pair<mlir::Value, Expr> byteOf(const Emitter &emitter, IndexRef index) const;
   /// A tile of bytes, each with a code in its low bits.
-  mlir::Value codes(tile::Builder &b, Emitter emitter, IndexRef index, const Site &site) const;
+  mlir::Value codes(tile::Builder &b, const Emitter &emitter, IndexRef index,
+                    const Site &site) const;
   /// A tile of the zero points as f32, which `constantZero` makes needless.
   mlir::Value zero(tile::Builder &b, Emitter emitter, IndexRef index, const Site &site) const;
   std::optional<double> constantZero() const;
@@ -37,7 +39,7 @@ private:
       : stored(std::move(stored)), zeroPoints(std::move(zeroPoints)), scales(std::move(scales)) {}
 
   /// The bytes that hold a tile of codes, and each code's lowest bit there.
-  std::pair<mlir::Value, Expr> load(tile::Builder &b, Emitter emitter, IndexRef index,
+  std::pair<mlir::Value, Expr> load(tile::Builder &b, const Emitter &emitter, IndexRef index,
                                     const Site &site) const;
 
   simplify::Access stored;

@@ -27,7 +27,7 @@ Model::Model(const std::string &path, std::optional<std::string_view> deviceName
     throw Error(CORBEL_ERROR_RESOURCES, "the model is too large for ", deviceInfo.name,
                 ", which has ", formatBytes(deviceInfo.memory_bytes), ": its weights take ",
                 formatBytes(bytes),
-                "; compile it with narrower weights, or with --tensor-parallel");
+                "; compile it with --precision fp16, --weights or --tensor-parallel");
   program = device->load(file, *variant);
   weights.resize(plan().buffers.size());
   if (limits.sharesHostMemory)

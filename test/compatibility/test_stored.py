@@ -1,7 +1,7 @@
 """What was stored with, or written against, an earlier release still works.
 
 The files in `first` never change, and their suffixes keep formatters away. A new format gets a
-folder of its own. The artifacts are for x86-64, of `model.onnxtxt` and of a seeded GPT-2.
+folder of its own. The artifacts are for x86-64, of `model.txt` and of a seeded GPT-2.
 """
 
 import platform

@@ -14,6 +14,8 @@ from decoders import Reference, compile_for, folder_of, generate, prompts_of
 from devtools.project import BUILD, corbel
 from harness import Harness, emulated
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*there is no tokenizer")
+
 
 def drain(model):
     """The (token, log-probability) of each request."""

@@ -3,6 +3,7 @@
 import os
 import random
 import subprocess
+import sys
 
 import numpy as np
 import onnx
@@ -12,6 +13,12 @@ from onnx import TensorProto, helper, numpy_helper
 from devtools.project import BUILD, ROOT
 
 IMPORT = BUILD / "bin" / "corbel-import"
+# A child's peak starts at its parent's size, so a small process starts the one that is measured.
+PEAK = """
+import resource, subprocess, sys
+subprocess.check_call(sys.argv[1:])
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 WEIGHTS = np.array([1, 2, 3], np.float32)
 PRINTED = "dense<[1.000000e+00, 2.000000e+00, 3.000000e+00]>"
 
@@ -139,10 +146,9 @@ def test_weights_past_2_gb_are_not_read(tmp_path):
     path.write_bytes(model_of().SerializeToString() + start)
     os.truncate(path, path.stat().st_size + size)
 
-    with subprocess.Popen([IMPORT, path], stdout=subprocess.PIPE, text=True) as process:
-        assert f"<[{size}], ui8>" in process.stdout.read()
-        peak_bytes = os.wait4(process.pid, 0)[2].ru_maxrss * 1024
-    assert peak_bytes < size / 4
+    output = subprocess.check_output([sys.executable, "-c", PEAK, IMPORT, path], text=True)
+    assert f"<[{size}], ui8>" in output
+    assert int(output.split()[-1]) * 1024 < size / 4
 
 
 @pytest.mark.parametrize(

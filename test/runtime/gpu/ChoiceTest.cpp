@@ -233,8 +233,12 @@ TEST_F(Choice, RefusesWhatANewerCompilerMade) {
 
 TEST_F(Choice, ExplainsTooLittleMemory) {
   build({{"sm_75"}});
-  EXPECT_THAT(failure({"CORBEL_EMULATOR_MEMORY=8"}),
-              AllOf(HasSubstr("out of device memory: "), HasSubstr("cuda:0 has 8 B free of 8 B"),
+  EXPECT_THAT(
+      failure({"CORBEL_EMULATOR_MEMORY=8"}),
+      AllOf(HasSubstr("too large for cuda:0, which has 8 B"), HasSubstr("--precision fp16")));
+  // The weights alone would fit.
+  EXPECT_THAT(failure({"CORBEL_EMULATOR_MEMORY=16"}),
+              AllOf(HasSubstr("out of device memory: "), HasSubstr(" free of 16 B"),
                     HasSubstr("--precision fp16")));
 }
 
