@@ -33,12 +33,4 @@ llvm::Expected<std::shared_ptr<const Target>> createTarget(StringRef name,
                                  targetNames());
 }
 
-std::shared_ptr<const Target> createTargetFor(Operation *op, StringRef name) {
-  auto target = createTarget(name);
-  if (target)
-    return *target;
-  op->emitError(llvm::toString(target.takeError()));
-  return nullptr;
-}
-
 } // namespace corbel

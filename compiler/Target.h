@@ -81,7 +81,4 @@ std::string targetNames();
 llvm::Expected<std::shared_ptr<const Target>> createTarget(llvm::StringRef name,
                                                            const TargetOptions &options = {});
 
-/// For passes, which name their target in an option. Reports a failure at `op`.
-std::shared_ptr<const Target> createTargetFor(mlir::Operation *op, llvm::StringRef name);
-
 } // namespace corbel

@@ -13,7 +13,7 @@ from devtools import qemu
 from devtools.cases import run_artifact
 from devtools.compare import Tolerance, mismatch
 from devtools.emulator import Emulator
-from devtools.project import TIMEOUT_SECONDS, corbel
+from devtools.project import TIMEOUT_SECONDS, corbel, isolating
 from graphs import to_model
 
 # Tighter than for whole models: these graphs are a few operators deep.
@@ -33,6 +33,8 @@ class Configuration:
     emulated_chips: tuple[str, ...] = ()
     # An AArch64 target whose code runs under qemu.
     foreign_target: str = ""
+    # The side of each buffer that touches a page which faults.
+    guard: str = ""
 
 
 def cpu_has(features):
@@ -63,6 +65,8 @@ def arm(name, target):
 CONFIGURATIONS = [
     Configuration("cpu", "--target cpu", sampling_period=1),
     Configuration("plain", "--target cpu -O0"),
+    Configuration("guard_after", "--target cpu", guard="after"),
+    Configuration("guard_before", "--target cpu", guard="before", sampling_period=24),
     Configuration("sse2", "--target x86-64"),
     Configuration("sse4", "--target x86-64-v2", cpu_has("sse4_2 popcnt")),
     Configuration("avx512", "--target x86-64-v4", cpu_has("avx512bw avx512dq avx512vl")),
@@ -157,8 +161,10 @@ class Harness:
         if self.configuration.foreign_target:
             return qemu.launcher(self.configuration.foreign_target)
         launcher = self.emulator.launcher()
-        # An allocation for each tensor, of exactly its size, for the emulator to check against.
-        return launcher and [*launcher, "CORBEL_ALLOCATION_LIMIT=0"]
+        # The emulator checks accesses against allocations by itself.
+        if launcher or self.configuration.guard:
+            return [*launcher, *isolating(self.configuration.guard)]
+        return []
 
     def check(self, outputs, oracle=None, *, opset=20, tolerance=TOLERANCE, **sizes):
         """Compiles once, and runs at each size: `n=[1, 5], k=[3, 0]` makes two runs.

@@ -1,7 +1,7 @@
 // Chooses chains of kernels and the height of their bands, and gives each a function.
 
 #include "compiler/Passes.h"
-#include "compiler/Target.h"
+#include "compiler/TargetPass.h"
 #include "compiler/decoder/Decoder.h"
 #include "compiler/fusion/Chain.h"
 #include "dialects/tile/Tile.h"
@@ -173,14 +173,11 @@ private:
   std::map<std::pair<SmallVector<StringRef>, SmallVector<int64_t>>, func::FuncOp> kernels;
 };
 
-struct ChainKernels : impl::ChainKernelsBase<ChainKernels> {
-  using Base::Base;
+struct ChainKernels : TargetPass<impl::ChainKernelsBase<ChainKernels>> {
+  using TargetPass::TargetPass;
 
-  void runOnOperation() override {
-    std::shared_ptr<const Target> target = createTargetFor(getOperation(), targetName);
-    if (!target)
-      return signalPassFailure();
-    Chainer chainer(getOperation(), target->style().cacheBytes);
+  void runFor(const Target &target) override {
+    Chainer chainer(getOperation(), target.style().cacheBytes);
     for (auto function :
          llvm::filter_to_vector(getOperation().getOps<func::FuncOp>(), std::not_fn(tile::isKernel)))
       // A step of one token would be one band, and leave all threads but one idle.

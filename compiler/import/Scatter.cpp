@@ -73,9 +73,6 @@ Tensor scatter(Tensor data, IntegersRef axes, ArrayRef<Tensor> indices, IndexRef
     if (std::optional<Box> box = asBox(at.map, updates.shape()))
       return replaceBox(data, *box, updates, options.combiner);
 
-  // Elements that share a byte cannot be written one at a time.
-  if (isPacked(data.type()))
-    return scatter(data.real(), axes, indices, rest, updates.real(), options).cast(data.type());
   Builder &builder = data.builder();
   CombinerAttr combiner;
   if (options.combiner)

@@ -1,7 +1,7 @@
 // Lays out the operands of anchors in the order in which their kernels read them.
 
 #include "compiler/Passes.h"
-#include "compiler/Target.h"
+#include "compiler/TargetPass.h"
 #include "compiler/constants/Weights.h"
 
 #include "compiler/layout/Panels.h"
@@ -119,13 +119,10 @@ GatherOp findTiedTable(const Product &product, ArrayRef<GatherOp> gathers) {
   return {};
 }
 
-struct PackOperands : impl::PackOperandsBase<PackOperands> {
-  using Base::Base;
+struct PackOperands : TargetPass<impl::PackOperandsBase<PackOperands>> {
+  using TargetPass::TargetPass;
 
-  void runOnOperation() override {
-    std::shared_ptr<const Target> target = createTargetFor(getOperation(), targetName);
-    if (!target)
-      return signalPassFailure();
+  void runFor(const Target &target) override {
     Block &body = getOperation().front();
     Weights weights(body);
     auto gathers = llvm::to_vector(body.getOps<GatherOp>());
@@ -133,7 +130,7 @@ struct PackOperands : impl::PackOperandsBase<PackOperands> {
       if (!isAnchor(&op) || weights.contains(op.getResult(0)))
         continue;
       if (auto recur = dyn_cast<RecurOp>(op)) {
-        packRecurrence(recur, target->schedule(workloadOf(recur)).columns);
+        packRecurrence(recur, target.schedule(workloadOf(recur)).columns);
         continue;
       }
       OpBuilder b(&op);
@@ -145,21 +142,21 @@ struct PackOperands : impl::PackOperandsBase<PackOperands> {
           op.setOperand(0, pack(b, source));
         continue;
       }
-      int64_t group = target->schedule(product->workload()).depthGroup;
+      int64_t group = target.schedule(product->workload()).depthGroup;
       if (GatherOp chosen = product->chosenMatrices()) {
         if (weights.contains(chosen.getSource()))
-          packTable(chosen, {panelWidth(*target, *product), group});
+          packTable(chosen, {panelWidth(target, *product), group});
         continue;
       }
       padDepth(b, *product, group);
-      int64_t width = panelWidth(*target, *product);
+      int64_t width = panelWidth(target, *product);
       Value lhs = op.getOperand(0), rhs = op.getOperand(1);
-      bool needsRuns = group > 1 || (target->style().hasDMA && isa<ConvOp>(op));
+      bool needsRuns = group > 1 || (target.style().hasDMA && isa<ConvOp>(op));
       if (!weights.contains(lhs) && (needsRuns ? innerStride(lhs) != 1 : !innerStride(lhs)))
         op.setOperand(0, pack(b, lhs));
       bool isDecoded = weights.isDecoded(simplify::Access(rhs).tensor);
       if (!isDecoded && !weights.contains(rhs)) {
-        if (group > 1 || (target->style().hasCaches && repaysPacking(*product)))
+        if (group > 1 || (target.style().hasCaches && repaysPacking(*product)))
           op.setOperand(1, packPanels(b, *product, rhs, {width, group}));
         continue;
       }
@@ -170,7 +167,7 @@ struct PackOperands : impl::PackOperandsBase<PackOperands> {
         b.setInsertionPoint(table);
         op.setOperand(1, rhs = simplify::transposeMatrices(b, op.getLoc(), table.getSource()));
       }
-      Value panels = isDecoded ? packDecodedPanels(b, *product, panelOfCodes(*target, *product))
+      Value panels = isDecoded ? packDecodedPanels(b, *product, panelOfCodes(target, *product))
                                : packPanels(b, *product, rhs, {width, group});
       op.setOperand(1, panels);
       if (table)

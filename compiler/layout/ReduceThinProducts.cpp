@@ -1,7 +1,7 @@
 // Turns products whose results cannot fill a vector into sums along their depth.
 
 #include "compiler/Passes.h"
-#include "compiler/Target.h"
+#include "compiler/TargetPass.h"
 #include "compiler/constants/Weights.h"
 #include "compiler/layout/Product.h"
 #include "dialects/graph/Views.h"
@@ -52,13 +52,10 @@ Value sumOfTerms(OpBuilder &b, const Product &product, Value columns) {
                           llvm::to_vector(llvm::seq(rank, int64_t(shape.size()))));
 }
 
-struct ReduceThinProducts : impl::ReduceThinProductsBase<ReduceThinProducts> {
-  using Base::Base;
+struct ReduceThinProducts : TargetPass<impl::ReduceThinProductsBase<ReduceThinProducts>> {
+  using TargetPass::TargetPass;
 
-  void runOnOperation() override {
-    std::shared_ptr<const Target> target = createTargetFor(getOperation(), targetName);
-    if (!target)
-      return signalPassFailure();
+  void runFor(const Target &target) override {
     Block &body = getOperation().front();
     Weights weights(body);
     for (Operation &op : body) {
@@ -67,7 +64,7 @@ struct ReduceThinProducts : impl::ReduceThinProductsBase<ReduceThinProducts> {
         continue;
       // The terms of a narrow float would be rounded before they are summed.
       Type element = elementTypeOf(op.getOperand(0));
-      int64_t lanes = target->style().edgeBytes / bytesPerElement(element);
+      int64_t lanes = target.style().edgeBytes / bytesPerElement(element);
       if (!(element.isF32() || element.isF64()) || estimate(product->depth.back()) < lanes ||
           innerStride(op.getOperand(0)) != 1)
         continue;

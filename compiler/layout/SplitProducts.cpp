@@ -1,7 +1,7 @@
 // Splits the depth of products whose results are too few to fill the device.
 
 #include "compiler/Passes.h"
-#include "compiler/Target.h"
+#include "compiler/TargetPass.h"
 #include "compiler/constants/Weights.h"
 #include "compiler/layout/Product.h"
 #include "compiler/simplify/Access.h"
@@ -41,20 +41,17 @@ Value split(const Product &product, int64_t splits) {
   return simplify::castTo(b, location, sum, element);
 }
 
-struct SplitProducts : impl::SplitProductsBase<SplitProducts> {
-  using Base::Base;
+struct SplitProducts : TargetPass<impl::SplitProductsBase<SplitProducts>> {
+  using TargetPass::TargetPass;
 
-  void runOnOperation() override {
-    std::shared_ptr<const Target> target = createTargetFor(getOperation(), targetName);
-    if (!target)
-      return signalPassFailure();
+  void runFor(const Target &target) override {
     Block &body = getOperation().front();
     Weights weights(body);
     for (Operation &op : body) {
       std::optional<Product> product = Product::match(&op);
       if (!product || product->chosenMatrices() || weights.contains(op.getResult(0)))
         continue;
-      if (int64_t splits = target->schedule(product->workload()).depthSplits; splits > 1)
+      if (int64_t splits = target.schedule(product->workload()).depthSplits; splits > 1)
         op.getResult(0).replaceAllUsesWith(split(*product, splits));
     }
   }

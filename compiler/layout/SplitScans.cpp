@@ -1,7 +1,7 @@
 // Cuts scans whose lines are too few and too long to fill the device.
 
 #include "compiler/Passes.h"
-#include "compiler/Target.h"
+#include "compiler/TargetPass.h"
 #include "compiler/constants/Weights.h"
 #include "dialects/graph/Views.h"
 
@@ -62,13 +62,10 @@ ScanOp split(ScanOp op, int64_t period) {
   return before;
 }
 
-struct SplitScans : impl::SplitScansBase<SplitScans> {
-  using Base::Base;
+struct SplitScans : TargetPass<impl::SplitScansBase<SplitScans>> {
+  using TargetPass::TargetPass;
 
-  void runOnOperation() override {
-    std::shared_ptr<const Target> target = createTargetFor(getOperation(), targetName);
-    if (!target)
-      return signalPassFailure();
+  void runFor(const Target &target) override {
     Block &body = getOperation().front();
     Weights weights(body);
     for (ScanOp op : llvm::to_vector(body.getOps<ScanOp>())) {
@@ -77,7 +74,7 @@ struct SplitScans : impl::SplitScansBase<SplitScans> {
           (isa<FloatType>(elementTypeOf(op)) && bytesPerElement(elementTypeOf(op)) < 4))
         continue;
       for (int level = 0; level < maxLevels; ++level)
-        if (std::optional<int64_t> segment = target->schedule(workloadOf(op)).segment)
+        if (std::optional<int64_t> segment = target.schedule(workloadOf(op)).segment)
           op = split(op, *segment);
     }
   }

@@ -2,7 +2,7 @@
 // that they are read.
 
 #include "compiler/Passes.h"
-#include "compiler/Target.h"
+#include "compiler/TargetPass.h"
 #include "compiler/constants/Weights.h"
 #include "compiler/layout/Product.h"
 #include "compiler/quantization/Decoding.h"
@@ -162,18 +162,15 @@ private:
   OpOperand &lhs, &rhs;
 };
 
-struct WidenProducts : impl::WidenProductsBase<WidenProducts> {
-  using Base::Base;
+struct WidenProducts : TargetPass<impl::WidenProductsBase<WidenProducts>> {
+  using TargetPass::TargetPass;
 
-  void runOnOperation() override {
-    std::shared_ptr<const Target> target = createTargetFor(getOperation(), targetName);
-    if (!target)
-      return signalPassFailure();
+  void runFor(const Target &target) override {
     Block &body = getOperation().front();
     Weights weights(body);
     for (Operation &op : body)
       if (auto product = Product::match(&op); product && !weights.contains(op.getResult(0)))
-        Widener(*product, *target, weights).run();
+        Widener(*product, target, weights).run();
     eraseUnused(body);
   }
 };

@@ -1,6 +1,7 @@
 // Replaces each fused function on tensors by a tile program on buffers.
 
 #include "compiler/Passes.h"
+#include "compiler/TargetPass.h"
 #include "compiler/fusion/Calls.h"
 #include "compiler/fusion/Chain.h"
 #include "compiler/layout/Product.h"
@@ -122,13 +123,10 @@ DictionaryAttr describe(Builder &b, const Schedule &s) {
   return fields.getDictionary(b.getContext());
 }
 
-struct TileKernels : impl::TileKernelsBase<TileKernels> {
-  using Base::Base;
+struct TileKernels : TargetPass<impl::TileKernelsBase<TileKernels>> {
+  using TargetPass::TargetPass;
 
-  void runOnOperation() override {
-    std::shared_ptr<const Target> target = createTargetFor(getOperation(), targetName);
-    if (!target)
-      return signalPassFailure();
+  void runFor(const Target &target) override {
     DenseSet<StringRef> stagesOnly;
     getOperation().walk([&](func::CallOp call) { stagesOnly.insert(call.getCallee()); });
     getOperation().walk([&](plan::LaunchOp launch) { stagesOnly.erase(launch.getKernel()); });
@@ -137,12 +135,12 @@ struct TileKernels : impl::TileKernelsBase<TileKernels> {
     auto isChain = [](func::FuncOp kernel) { return kernel->hasAttr(bandAttribute); };
     auto others = llvm::filter_to_vector(kernels, std::not_fn(isChain));
     for (func::FuncOp chain : llvm::filter_to_vector(kernels, isChain))
-      target->tile(chain, plain);
+      target.tile(chain, plain);
     for (func::FuncOp kernel : others)
       if (stagesOnly.contains(kernel.getName()))
         kernel.erase();
       else
-        target->tile(kernel, plain);
+        target.tile(kernel, plain);
   }
 };
 

@@ -54,10 +54,10 @@ llvm::Error DeviceTarget::distribute(ModuleOp kernels, Code &code) const {
   return llvm::Error::success();
 }
 
-const Device *deviceOf(const Target *target, Operation *op) {
-  const auto *gpu = dynamic_cast<const DeviceTarget *>(target);
-  if (target && !gpu)
-    op->emitError("needs a GPU target, not ") << target->name();
+const Device *deviceOf(const Target &target, Operation *op) {
+  const auto *gpu = dynamic_cast<const DeviceTarget *>(&target);
+  if (!gpu)
+    op->emitError("needs a GPU target, not ") << target.name();
   return gpu ? &gpu->device : nullptr;
 }
 

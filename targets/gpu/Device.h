@@ -62,6 +62,6 @@ private:
 };
 
 /// For passes. Reports at `op` a target that is not a GPU.
-const Device *deviceOf(const Target *target, mlir::Operation *op);
+const Device *deviceOf(const Target &target, mlir::Operation *op);
 
 } // namespace corbel::gpu

@@ -1,5 +1,6 @@
 // Arranges a workgroup's threads, and lets them combine and transpose what they hold.
 
+#include "compiler/TargetPass.h"
 #include "targets/gpu/Passes.h"
 #include "targets/gpu/ThreadDistributor.h"
 
@@ -159,12 +160,11 @@ void ThreadDistributor::anticipate(tile::LoadOp op) {
 
 namespace {
 
-struct DistributeToThreads : impl::DistributeToThreadsBase<DistributeToThreads> {
-  using Base::Base;
+struct DistributeToThreads : TargetPass<impl::DistributeToThreadsBase<DistributeToThreads>> {
+  using TargetPass::TargetPass;
 
-  void runOnOperation() override {
-    std::shared_ptr<const Target> target = createTargetFor(getOperation(), targetName);
-    const Device *device = deviceOf(target.get(), getOperation());
+  void runFor(const Target &target) override {
+    const Device *device = deviceOf(target, getOperation());
     if (!device)
       return signalPassFailure();
     ThreadDistributor(getOperation(), *device).run();

@@ -1,6 +1,7 @@
 // Gives distributed kernels the calling convention of the CUDA and HIP drivers, and lowers their
 // tile operations.
 
+#include "compiler/TargetPass.h"
 #include "targets/gpu/Device.h"
 #include "targets/gpu/Instructions.h"
 #include "targets/gpu/Passes.h"
@@ -343,12 +344,11 @@ private:
   Value output, fault;
 };
 
-struct LowerAccesses : impl::LowerAccessesBase<LowerAccesses> {
-  using Base::Base;
+struct LowerAccesses : TargetPass<impl::LowerAccessesBase<LowerAccesses>> {
+  using TargetPass::TargetPass;
 
-  void runOnOperation() override {
-    std::shared_ptr<const Target> target = createTargetFor(getOperation(), targetName);
-    const Device *device = deviceOf(target.get(), getOperation());
+  void runFor(const Target &target) override {
+    const Device *device = deviceOf(target, getOperation());
     if (device && !device->instructions)
       getOperation().emitError("needs a target whose code passes through LLVM");
     if (!device || !device->instructions)

@@ -3,6 +3,9 @@ find_package(Boost REQUIRED CONFIG COMPONENTS context)
 # The stand-in libraries have a folder of their own, so that nothing finds them by accident.
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/emulator)
 
+# The sanitizers do not follow its fibers.
+add_compile_options(-fno-sanitize=all )
+
 add_library(CorbelEmulator SHARED
   api/Device.cpp
   api/Image.cpp

@@ -5,6 +5,7 @@ import re
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -127,13 +128,22 @@ def test_a_crash_of_the_compiler_is_an_exception(dense, tmp_path, monkeypatch):
 
 def test_many_threads_share_a_model(dense, request):
     model = corbel.compile(dense)
-    sizes = [n * n % 211 for n in range(100_000 if request.config.getoption("--full") else 1000)]
+    sizes = [n * n % 211 for n in range(1000)]
+    rounds = 100 if request.config.getoption("--full") else 10
 
     def total(n):
         return model(np.tile(X, (n, 1)), np.ones((n, 1), np.float32))[1]
 
+    def resident_bytes():
+        return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+
+    readings = []
     with ThreadPoolExecutor(8) as pool:
-        assert list(pool.map(total, sizes)) == [60 * n for n in sizes]
+        for _ in range(rounds):
+            assert list(pool.map(total, sizes)) == [60 * n for n in sizes]
+            readings.append(resident_bytes())
+    print(f"resident after each thousand calls: {readings}")
+    assert readings[-1] - readings[rounds // 10] < 4 << 20
 
 
 def test_a_run_reads_in_place_and_lets_other_threads_work(write_model):

@@ -27,8 +27,11 @@ add_executable(runtime-tests ArtifactTest.cpp CPUDriverTest.cpp ExecutorTest.cpp
   SessionTest.cpp)
 target_link_libraries(runtime-tests PRIVATE CorbelTestFixtures)
 
-add_executable(allocation-tests AllocationTest.cpp)
-target_link_libraries(allocation-tests PRIVATE CorbelTestFixtures)
+# It replaces malloc, and so do the sanitizers.
+if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
+  add_executable(allocation-tests AllocationTest.cpp)
+  target_link_libraries(allocation-tests PRIVATE CorbelTestFixtures)
+endif()
 
 add_library(count-allocations MODULE CountAllocations.c)
 target_compile_options(count-allocations PRIVATE -fno-sanitize=all)
@@ -53,6 +56,9 @@ target_compile_definitions(opencl-tests PRIVATE
   CORBEL_COMMAND="$<TARGET_FILE:corbel>"
   OPENCL_KERNELS="${CMAKE_CURRENT_SOURCE_DIR}/Kernels.cl")
 target_link_libraries(opencl-tests PRIVATE CorbelPlanTests nlohmann_json::nlohmann_json)
+
+add_library(failing-opencl MODULE FailingOpenCL.cpp)
+target_include_directories(failing-opencl SYSTEM PRIVATE ${OPENCL_HEADERS})
 
 add_subdirectory(gpu)
 

@@ -61,11 +61,11 @@ TEST_F(Sessions, OutliveTheirModelAndItsFile) {
 
 TEST_F(Sessions, ShareAModelBetweenThreadsWithMoreShapesThanTheCacheHolds) {
   Model model(affine());
-  std::vector<std::jthread> callers(4);
+  std::vector<std::jthread> callers(8);
   for (std::jthread &caller : callers)
     caller = std::jthread([&] {
       Session session(model, {.threads = 2});
-      for (int call = 0; call < 400; ++call)
+      for (int call = 0; call < 12500; ++call)
         ASSERT_EQ(runAffine(session, ramp(call % 150)), expectedAffine(ramp(call % 150)));
     });
 }

@@ -4,7 +4,7 @@ import ctypes
 import functools
 import weakref
 from collections.abc import Mapping
-from ctypes import POINTER, byref, c_char_p, c_int32, c_int64, c_size_t, c_uint64, c_void_p
+from ctypes import byref, c_char_p, c_int64, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 
 import numpy as np
@@ -12,21 +12,11 @@ from onnx.helper import np_dtype_to_tensor_dtype, tensor_dtype_to_np_dtype
 
 from devtools.compare import Tensor
 from devtools.project import LIBCORBEL
+from gpucheck.packed.session import TensorView
 
 
 class SessionOptions(ctypes.Structure):
     _fields_ = (("struct_size", c_size_t), ("threads", c_size_t), ("flags", c_uint64))
-
-
-class TensorView(ctypes.Structure):
-    _fields_ = (
-        ("struct_size", c_size_t),
-        ("type", c_int32),
-        ("rank", c_size_t),
-        ("dims", POINTER(c_int64)),
-        ("data", c_void_p),
-        ("bytes", c_size_t),
-    )
 
 
 @functools.cache

@@ -8,7 +8,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
-CORBEL = BUILD / "bin" / "corbel"
+# The build whose programs are tested. Libraries that Python loads are always the default one's.
+TESTED = Path(os.environ.get("CORBEL_SANITIZED_BUILD", BUILD))
+CORBEL = TESTED / "bin" / "corbel"
 LIBCORBEL = BUILD / "lib" / "libcorbel.so"
 
 CORES = len(os.sched_getaffinity(0))
@@ -29,6 +31,11 @@ class CorbelError(Exception):
         else:
             ending = f"exited with {status}"
         super().__init__(f"{command} {ending}: {stderr.strip()}".removesuffix(": "))
+
+
+def isolating(guard: str = "") -> list[str]:
+    """A launcher that gives each buffer an allocation of exactly its size, and guards that side."""
+    return ["env", "CORBEL_ALLOCATION_LIMIT=0", f"CORBEL_GUARD_PAGES={guard}"]
 
 
 def corbel(

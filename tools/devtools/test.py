@@ -12,7 +12,7 @@ from devtools.check import check, read_known_failures
 from devtools.conformance import conformance_suite
 from devtools.graphs.main import hunt
 from devtools.lint import lint
-from devtools.project import BUILD, CORES, ROOT
+from devtools.project import CORES, ROOT, TESTED
 from devtools.tally import Tally
 
 LIT = Path("/usr/lib/llvm-22/bin/lit")
@@ -34,14 +34,14 @@ def run_with_report(*command: str | Path, report_flag: str) -> Tally:
 def unit_tests() -> Tally:
     tallies = [
         run_with_report(program, "--gtest_brief=1", report_flag="--gtest_output=xml:")
-        for program in sorted((BUILD / "bin").glob("*-tests"))
+        for program in sorted((TESTED / "bin").glob("*-tests"))
     ]
     return sum(tallies, Tally())
 
 
 def lit_tests() -> Tally:
     flags = ["--succinct", "--verbose", "--no-progress-bar", "--show-unsupported"]
-    return run_with_report(LIT, *flags, BUILD / "test", report_flag="--xunit-xml-output=")
+    return run_with_report(LIT, *flags, TESTED / "test", report_flag="--xunit-xml-output=")
 
 
 def python_tests(full: bool) -> Tally:

@@ -129,7 +129,11 @@ public:
   }
 
   DeviceKind kind() const override { return DeviceKind::NativeCPU; }
-  DeviceLimits limits() const override { return {}; }
+  /// A test that limits allocations wants every buffer in one of those, weights and inputs too.
+  DeviceLimits limits() const override {
+    uint64_t blockBytes = requestedAllocationLimit();
+    return {.sharesHostMemory = blockBytes == UINT64_MAX, .blockBytes = blockBytes};
+  }
 
   std::optional<std::string> obstacle(const ArtifactFile &file,
                                       const VariantT &variant) const override {

@@ -2,6 +2,8 @@
 
 #include "test/emulator/api/Process.h"
 
+#include "test/emulator/api/PlannedFailure.h"
+
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/raw_ostream.h"
 
@@ -89,7 +91,8 @@ static std::mutex lock;
 Status serve(const char *function, llvm::function_ref<void()> body) {
   std::scoped_lock guard(lock);
   try {
-    ++Process::get().counters.calls[function];
+    if (isPlannedToFail(function, ++Process::get().counters.calls[function]))
+      return Status::OutOfMemory;
     body();
     return Status::Success;
   } catch (const Refusal &refusal) {

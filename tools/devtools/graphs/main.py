@@ -3,6 +3,7 @@
 import argparse
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 import onnx
@@ -10,10 +11,12 @@ import onnx
 from devtools.emulator import chips_to_emulate
 from devtools.graphs.programs import Program
 from devtools.graphs.trial import Trial, runs_of
-from devtools.project import BUILD, CORES
+from devtools.project import BUILD, CORES, isolating
 from devtools.tally import Tally
 
 FINDINGS = BUILD / "findings"
+# Seeds take turns: guards find stray accesses, but leave the memory planner nothing to do.
+LAUNCHERS = [], isolating("after"), [], isolating("before")
 
 
 def shrink(trial: Trial, program: Program, fault: str) -> tuple[Program, str]:
@@ -26,7 +29,7 @@ def shrink(trial: Trial, program: Program, fault: str) -> tuple[Program, str]:
 
 def try_seed(trial: Trial, seed: int) -> Tally:
     """A graph for which the oracle has no answer is skipped."""
-    program = Program.of(seed)
+    program, trial = Program.of(seed), replace(trial, launcher=LAUNCHERS[seed % len(LAUNCHERS)])
     if not (runs := runs_of(model := program.build(), seed)):
         return Tally(skipped=1)
     if not (fault := trial.fault(model, runs)):

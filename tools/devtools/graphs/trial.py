@@ -99,6 +99,7 @@ def difference(actual: Value, expected: Tensor, slack: Tensor) -> str | None:
 class Trial:
     target: str
     emulated_chips: Sequence[str]
+    launcher: Sequence[str] = ()
 
     def fault(self, model: onnx.ModelProto, runs: Sequence[Run]) -> str | None:
         with tempfile.TemporaryDirectory() as name:
@@ -130,7 +131,10 @@ class Trial:
             for file, array in zip(files, run.feeds.values(), strict=True):
                 np.save(file, array)
             outputs = run_artifact(
-                artifact, files, timeout=TIMEOUT_SECONDS, launcher=emulator.launcher()
+                artifact,
+                files,
+                timeout=TIMEOUT_SECONDS,
+                launcher=[*emulator.launcher(), *self.launcher],
             )
             for number, triple in enumerate(zip(outputs, run.expected, run.slack, strict=True)):
                 if found := difference(*triple):

@@ -1,0 +1,17 @@
+# Without libFuzzer the targets are compiled but not linked, so that they keep up with the code.
+function(corbel_fuzzer name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" LINK)
+  if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)
+    add_executable(fuzz-${name} ${arg_UNPARSED_ARGUMENTS})
+    target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz-${name} OBJECT ${arg_UNPARSED_ARGUMENTS})
+  endif()
+  target_link_libraries(fuzz-${name} PRIVATE ${arg_LINK})
+endfunction()
+
+corbel_fuzzer(artifact Artifact.cpp LINK CorbelStatic)
+corbel_fuzzer(importer Importer.cpp MutateProtobuf.cpp LINK CorbelImport)
+corbel_fuzzer(machine Machine.cpp LINK CorbelNPUFile)
+corbel_fuzzer(safetensors Safetensors.cpp LINK CorbelImport)
+corbel_fuzzer(tensors Tensors.cpp MutateProtobuf.cpp LINK CorbelTensorFiles)

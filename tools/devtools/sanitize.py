@@ -1,0 +1,44 @@
+"""Builds with the sanitizers, and runs the tests on those programs."""
+
+import argparse
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from devtools.project import BUILD, CORES, ROOT
+
+# A finding is a signal, so that no test takes it for a refusal.
+OPTIONS = {
+    # LLVM's libraries are not instrumented, and would trip over what its headers poison.
+    "ASAN_OPTIONS": "abort_on_error=1:allow_user_poisoning=0:detect_container_overflow=0",
+    "LSAN_OPTIONS": f"suppressions={ROOT}/test/foreign-leaks.txt:print_suppressions=0",
+    "UBSAN_OPTIONS": "abort_on_error=1:print_stacktrace=1",
+    "TSAN_OPTIONS": "abort_on_error=1:halt_on_error=1:die_after_fork=0",
+}
+
+
+def build(preset: str, *targets: str) -> Path:
+    """Returns the preset's folder."""
+    folder = BUILD / preset
+    if not (folder / "build.ninja").exists():
+        subprocess.check_call(["cmake", "--preset", preset, "--log-level=WARNING"], cwd=ROOT)
+    chosen = ["--target", *targets] if targets else []
+    subprocess.check_call(["cmake", "--build", folder, "--parallel", str(CORES), *chosen])
+    return folder
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="tools/dev sanitize", description=__doc__)
+    parser.add_argument(
+        "preset", choices=["asan", "tsan"], help="asan includes UBSan; tsan has the runtime alone"
+    )
+    parser.add_argument("suites", metavar="SUITE", nargs="*", help="as for tools/dev test")
+    options = parser.parse_args()
+    suites = options.suites or (["unit"] if options.preset == "tsan" else [])
+    variables = os.environ | OPTIONS | {"CORBEL_SANITIZED_BUILD": str(build(options.preset))}
+    return subprocess.call([sys.executable, "-P", "-m", "devtools.test", *suites], env=variables)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
