@@ -33,11 +33,10 @@ std::optional<HostTensor> evaluateAt(Value tensor, const Substitution &sizes) {
 /// For each score, whether it counts. Nothing if the mask does more than hide some.
 std::optional<std::vector<bool>> visibleAt(AttentionOp op, int64_t earlier, int64_t queries) {
   Substitution sizes{{past(), earlier}, {tokens(), queries}};
-  std::optional<HostTensor> bias, keep;
-  for (auto [mask, value] :
-       {std::pair<Value, std::optional<HostTensor> *>{op.getBias(), &bias}, {op.getKeep(), &keep}})
-    if (mask && !(*value = evaluateAt(mask, sizes)))
-      return std::nullopt;
+  auto valueOf = [&](Value mask) { return mask ? evaluateAt(mask, sizes) : std::nullopt; };
+  std::optional<HostTensor> bias = valueOf(op.getBias()), keep = valueOf(op.getKeep());
+  if ((op.getBias() && !bias) || (op.getKeep() && !keep))
+    return std::nullopt;
   std::vector<bool> visible;
   for (int64_t i : llvm::seq(bias ? bias->size() : queries * (earlier + queries))) {
     visible.push_back(!bias || bias->floatAt(i) > hidingBias);

@@ -84,11 +84,14 @@ void Sampler::keepLikeliest(const Sampling &sampling) {
     wanted += sampling.topP * candidate.weight;
   // The nucleus is mostly small, so the sorted part grows only as it is needed.
   constexpr size_t firstRun = 64;
-  size_t kept = 0;
-  for (size_t sorted = 0; wanted > 0 && kept < candidates.size();
-       wanted -= candidates[kept++].weight)
-    if (kept == sorted)
-      sortUpTo(kept, sorted = std::min(8 * kept + firstRun, candidates.size()));
+  size_t kept = 0, sorted = 0;
+  while (wanted > 0 && kept < candidates.size()) {
+    if (kept == sorted) {
+      sorted = std::min(8 * kept + firstRun, candidates.size());
+      sortUpTo(kept, sorted);
+    }
+    wanted -= candidates[kept++].weight;
+  }
   candidates.resize(kept);
 }
 
@@ -112,9 +115,11 @@ std::optional<int32_t> Sampler::choose(std::span<float> logits, const Sampling &
   for (Candidate candidate : candidates)
     rest += candidate.weight;
   rest *= uniform(sampling.seed, generated.size());
-  for (Candidate candidate : candidates)
-    if ((rest -= candidate.weight) < 0)
+  for (Candidate candidate : candidates) {
+    rest -= candidate.weight;
+    if (rest < 0)
       return candidate.token;
+  }
   return candidates.back().token;
 }
 

@@ -5,6 +5,7 @@
 #include "runtime/platform/Descriptor.h"
 #include "runtime/support/Error.h"
 
+#include <climits>
 #include <cstring>
 #include <dlfcn.h>
 #include <elf.h>
@@ -37,9 +38,12 @@ static std::string uniquePath(const Descriptor &file, ino_t inode) {
   std::string path = std::filesystem::canonical("/proc/self/fd", error).string() + "/";
   if (error)
     throw Error(CORBEL_ERROR_DEVICE, "cannot load the model's code: /proc is not mounted");
+  // So that loading allocates as often whatever the inode is.
+  path.reserve(PATH_MAX);
   for (; inode != 0; inode >>= 1)
     path += inode & 1 ? "./" : "/";
-  return path + std::to_string(file.get());
+  path += std::to_string(file.get());
+  return path;
 }
 
 SharedObject::SharedObject(std::span<const std::byte> image) {

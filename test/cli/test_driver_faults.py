@@ -15,7 +15,7 @@ from graphs import Input, op, to_model
 
 def calls_of_opencl():
     header = (ROOT / "runtime/drivers/opencl/Library.h").read_text()
-    return {function: 2 for function in re.findall(r"X\((cl\w+)\)", header)}
+    return dict.fromkeys(re.findall(r"X\((cl\w+)\)", header), 2)
 
 
 @pytest.mark.parametrize(

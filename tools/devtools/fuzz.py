@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmark.language.checkpoints import write_folder
+from benchmark.language.checkpoints import Config, write_folder
 from devtools import sanitize
 from devtools.graphs.programs import Program
 from devtools.onnx_cases import onnx_cases
@@ -30,7 +30,7 @@ TINY = {"vocab_size": 3, "num_hidden_layers": 1, "max_position_embeddings": 8, "
 HEADS = {"num_attention_heads": 2, "num_key_value_heads": 2}
 LLAMA = TINY | HEADS | {"hidden_size": 4, "intermediate_size": 2}
 SCALING = {"factor": 2.0, "original_max_position_embeddings": 4}
-DECODERS = [
+DECODERS: list[Config] = [
     LLAMA | {"model_type": "llama", "rope_scaling": {"rope_type": "yarn", **SCALING}},
     LLAMA | {"model_type": "mistral", "sliding_window": 3, "num_key_value_heads": 1},
     LLAMA | {"model_type": "qwen3", "head_dim": 2, "tie_word_embeddings": True},

@@ -51,7 +51,9 @@ def try_out(requirement: str) -> None:
     ]
     with tempfile.TemporaryDirectory() as folder:
         subprocess.check_call([sys.executable, "-m", "venv", folder])
-        subprocess.check_call([f"{folder}/bin/pip", "install", f"corbel[verify] @ {requirement}"])
+        # Older versions of pip take no extras with a local URL of git's.
+        for each in requirement, "corbel[verify]":
+            subprocess.check_call([f"{folder}/bin/pip", "install", each])
         subprocess.check_call(
             ["unshare", "-rm", "bash", "-ec", HIDE_LLVM + "\n".join(map(shlex.join, commands))],
             cwd=folder,

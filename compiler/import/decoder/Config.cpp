@@ -71,7 +71,7 @@ const json::Value *Config::find(StringRef key) const {
 template <typename T, typename Convert>
 T Config::get(StringRef key, std::optional<T> fallback, const char *kind, Convert convert) const {
   const json::Value *value = find(key);
-  if (std::optional<T> result = value ? std::invoke(convert, *value) : fallback)
+  if (std::optional<T> result = value ? std::invoke(convert, *value) : std::move(fallback))
     return *result;
   check(value, "{0} lacks {1}", name, quote(key));
   fail("{0}: {1} is not {2}", name, quote(key), kind);

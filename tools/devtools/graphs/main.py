@@ -16,7 +16,7 @@ from devtools.tally import Tally
 
 FINDINGS = BUILD / "findings"
 # Seeds take turns: guards find stray accesses, but leave the memory planner nothing to do.
-LAUNCHERS = [], isolating("after"), [], isolating("before")
+LAUNCHERS = [[], isolating("after"), [], isolating("before")]
 
 
 def shrink(trial: Trial, program: Program, fault: str) -> tuple[Program, str]:
