@@ -4,6 +4,7 @@ add_subdirectory(constants)
 add_subdirectory(import)
 add_subdirectory(math)
 add_subdirectory(simplify)
+add_subdirectory(training)
 
 corbel_library(CorbelCompiler
   Pipeline.cpp

@@ -35,6 +35,7 @@ corbel_library(CorbelImport
   KnownValues.cpp
   ModelFile.cpp
   Node.cpp
+  Parameters.cpp
   Recurrence.cpp
   Registry.cpp
   Repeat.cpp

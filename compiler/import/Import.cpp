@@ -3,6 +3,7 @@
 #include "compiler/import/Import.h"
 
 #include "compiler/import/Cut.h"
+#include "compiler/import/Parameters.h"
 #include "compiler/import/Signature.h"
 
 using namespace mlir;
@@ -19,7 +20,8 @@ DictionaryAttr metadataOf(OpBuilder &builder, const onnx::ModelProto &model) {
 }
 
 OwningOpRef<ModuleOp> buildModule(MLIRContext &context, ModelFile &file, const Library &library,
-                                  const ImportOptions &options, Guesses &guesses) {
+                                  const ImportOptions &options,
+                                  const std::optional<Parameters> &parameters, Guesses &guesses) {
   const onnx::GraphProto &graph = file.model().graph();
 
   Location unknown = UnknownLoc::get(&context);
@@ -30,7 +32,11 @@ OwningOpRef<ModuleOp> buildModule(MLIRContext &context, ModelFile &file, const L
   Scope::Model model{file, library, builder};
   Scope scope(model);
   declareInputs(builder, scope, graph, options);
+  if (parameters)
+    parameters->declare(builder, scope);
   returnOutputs(builder, graph, scope.build(graph));
+  if (parameters)
+    parameters->describe(*module);
 
   graph::eraseUnused(*builder.main);
   eraseUncalled(*module);
@@ -51,8 +57,12 @@ OwningOpRef<ModuleOp> importFile(MLIRContext &context, StringRef path,
   Library library(file.model(), file.givenFunctions());
   survey(library, file.model().graph());
 
+  std::optional<Parameters> parameters;
+  if (options.trains)
+    parameters.emplace(context, file, options.frozen, options.trainsWeights);
   Guesses guesses;
-  return guesses.search([&] { return buildModule(context, file, library, options, guesses); });
+  return guesses.search(
+      [&] { return buildModule(context, file, library, options, parameters, guesses); });
 }
 
 } // namespace

@@ -23,6 +23,11 @@ struct ImportOptions {
   std::vector<std::string> outputs;
   /// Files of ONNX functions, which take the place of the operators of their names.
   std::vector<std::string> functions;
+
+  /// Whether the model is to be trained, and if so whether its own weights are: see Parameters.h.
+  bool trains = false, trainsWeights = true;
+  /// Patterns for the names of weights that are not.
+  std::vector<std::string> frozen;
 };
 
 /// The module attribute that holds the model's metadata, as a dictionary of strings.

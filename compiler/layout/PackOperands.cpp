@@ -107,6 +107,13 @@ bool repaysPacking(const Product &product) {
          (estimate(product.rows) >= manyRows && elements > firstCacheElements);
 }
 
+/// As the patches of an image do, whose copy would be many times its size.
+bool repeatsSource(Value tensor) {
+  auto view = tensor.getDefiningOp<ViewOp>();
+  return view && estimate(view.getType().getNumElements()) >
+                     2 * estimate(view.getSource().getType().getNumElements());
+}
+
 /// An earlier gather from the transpose of the product's weights, as a tied embedding is.
 GatherOp findTiedTable(const Product &product, ArrayRef<GatherOp> gathers) {
   Value rhs = product.op->getOperand(1);
@@ -152,7 +159,9 @@ struct PackOperands : TargetPass<impl::PackOperandsBase<PackOperands>> {
       int64_t width = panelWidth(target, *product);
       Value lhs = op.getOperand(0), rhs = op.getOperand(1);
       bool needsRuns = group > 1 || (target.style().hasDMA && isa<ConvOp>(op));
-      if (!weights.contains(lhs) && (needsRuns ? innerStride(lhs) != 1 : !innerStride(lhs)))
+      if (!weights.contains(lhs) &&
+          (needsRuns ? innerStride(lhs) != 1
+                     : !innerStride(lhs) && (target.style().hasDMA || !repeatsSource(lhs))))
         op.setOperand(0, pack(b, lhs));
       bool isDecoded = weights.isDecoded(simplify::Access(rhs).tensor);
       if (!isDecoded && !weights.contains(rhs)) {

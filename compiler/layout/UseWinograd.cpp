@@ -7,7 +7,9 @@
 #include "compiler/Passes.h"
 #include "compiler/constants/Weights.h"
 #include "compiler/layout/Product.h"
+#include "compiler/simplify/Access.h"
 #include "compiler/simplify/Analysis.h"
+#include "compiler/training/Attributes.h"
 #include "dialects/graph/Views.h"
 
 using namespace mlir;
@@ -138,14 +140,22 @@ bool isDense3x3(ConvOp conv) {
          llvm::all_of(conv.getStrides(), isOne) && llvm::all_of(conv.getDilations(), isOne);
 }
 
+/// Such a filter is transformed on every step, which a batch of images repays.
+bool isTrained(Value filter) {
+  auto argument = dyn_cast<BlockArgument>(simplify::Access(filter).tensor);
+  return argument && cast<func::FuncOp>(argument.getOwner()->getParentOp())
+                         .getArgAttr(argument.getArgNumber(), training::trainedAttribute);
+}
+
 struct UseWinograd : impl::UseWinogradBase<UseWinograd> {
   void runOnOperation() override {
     Block &body = getOperation().front();
     Weights weights(body);
     simplify::ValueSet exact = simplify::findExactValues(getOperation());
     for (auto conv : body.getOps<ConvOp>()) {
-      if (!isDense3x3(conv) || !weights.contains(conv.getFilter()) || exact.contains(conv) ||
-          conv.getType().getNumElements() == 0)
+      if (!isDense3x3(conv) ||
+          !(weights.contains(conv.getFilter()) || isTrained(conv.getFilter())) ||
+          exact.contains(conv) || conv.getType().getNumElements() == 0)
         continue;
       if (std::optional<int64_t> block = bestBlock(conv))
         conv.replaceAllUsesWith(rewrite(conv, *block));

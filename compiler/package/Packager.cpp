@@ -8,6 +8,7 @@
 #include "compiler/fusion/Calls.h"
 #include "compiler/import/Import.h"
 #include "compiler/package/SplitWeights.h"
+#include "compiler/training/Attributes.h"
 #include "dialects/tile/Tile.h"
 
 #include <atomic>
@@ -28,6 +29,7 @@ artifact::Role convertRole(std::optional<StringRef> role) {
       .Case("elements", artifact::Role::Elements)
       .Case("layout", artifact::Role::Layout)
       .Case(decoder::stateRole, artifact::Role::State)
+      .Case(training::ownedRole, artifact::Role::Owned)
       .Default(artifact::Role::Whole);
 }
 
@@ -98,6 +100,13 @@ void Packager::describe(plan::EntryOp entry) {
   llvm::SetVector<Expr> sizes;
   for (auto input : entry.getOps<plan::InputOp>()) {
     declare(appendTo(signature.inputs), input);
+    if (auto initial = input->getAttrOfType<ElementsAttr>(training::initialAttribute)) {
+      OpBuilder b(entry.getContext());
+      OwningOpRef constant =
+          graph::ConstantOp::create(b, input.getLoc(), plan::tensorIn(input), initial);
+      signature.inputs.back()->initial =
+          writer.addWeight(std::as_bytes(std::span(evaluate(*constant)->bytes)));
+    }
     sizes.insert_range(plan::tensorIn(input).getShape());
   }
   for (Expr size : sizes)

@@ -5,6 +5,7 @@
 
 #include "compiler/Passes.h"
 #include "compiler/decoder/Decoder.h"
+#include "compiler/training/Attributes.h"
 #include "dialects/tile/Tile.h"
 
 using namespace mlir;
@@ -24,17 +25,32 @@ public:
   void run() {
     auto entry = plan::EntryOp::create(b, function.getLoc(), function.getName());
     b.createBlock(&entry.getSteps());
-    for (BlockArgument input : function.getArguments())
-      buffers[input] = declare<plan::InputOp>(input, function.getArgAttrDict(input.getArgNumber()));
+    llvm::StringMap<Value> states;
+    for (BlockArgument input : function.getArguments()) {
+      DictionaryAttr attributes = function.getArgAttrDict(input.getArgNumber());
+      buffers[input] = declare<plan::InputOp>(input, attributes);
+      if (textIn(attributes, graph::roleAttribute) != training::ownedRole)
+        continue;
+      states[textIn(attributes, graph::nameAttribute)] = input;
+      if (Attribute initial = attributes.get(training::initialAttribute))
+        buffers[input].getDefiningOp()->setAttr(training::initialAttribute, initial);
+    }
+    for (Operation &op : function.front())
+      lastStep = graph::isStep(&op) ? &op : lastStep;
 
     // A kernel writes straight into the first output that wants its result, if its size is known
     // from the start.
     SmallVector<std::pair<Value, Value>> outputs;
     for (auto [position, tensor] :
          llvm::enumerate(function.front().getTerminator()->getOperands())) {
-      Value output = declare<plan::OutputOp>(tensor, function.getResultAttrDict(position));
+      DictionaryAttr attributes = function.getResultAttrDict(position);
+      Value state = textIn(attributes, graph::roleAttribute) == training::ownedRole
+                        ? states.lookup(textIn(attributes, graph::nameAttribute))
+                        : Value();
+      Value output = state ? buffers[state] : declare<plan::OutputOp>(tensor, attributes);
       outputs.emplace_back(tensor, output);
-      if (tensor.getDefiningOp<func::CallOp>() &&
+      if (auto call = tensor.getDefiningOp<func::CallOp>();
+          call && (!state || mayOverwrite(call, state)) &&
           llvm::all_of(graph::shapeOf(tensor), [&](Expr size) { return entry.inputsDecide(size); }))
         buffers.try_emplace(tensor, output);
     }
@@ -50,13 +66,37 @@ private:
     return plan::BufferType::get(graph::typeOf(tensor));
   }
 
+  static StringRef textIn(DictionaryAttr attributes, StringRef key) {
+    StringAttr text = attributes ? attributes.getAs<StringAttr>(key) : StringAttr();
+    return text ? text.getValue() : "";
+  }
+
   template <typename Op> Value declare(Value tensor, DictionaryAttr attributes) {
-    auto text = [&](StringRef key) {
-      return attributes ? attributes.getAs<StringAttr>(key) : StringAttr();
-    };
-    StringAttr name = text(graph::nameAttribute);
-    return Op::create(b, tensor.getLoc(), bufferType(tensor), name ? name : b.getStringAttr(""),
-                      text(graph::roleAttribute));
+    StringRef role = textIn(attributes, graph::roleAttribute);
+    return Op::create(b, tensor.getLoc(), bufferType(tensor),
+                      b.getStringAttr(textIn(attributes, graph::nameAttribute)),
+                      role.empty() ? StringAttr() : b.getStringAttr(role));
+  }
+
+  /// Whether a kernel may write a state's next value over it: no check can still fail the run,
+  /// nothing reads the state later, and each element is read only where it is written.
+  bool mayOverwrite(func::CallOp call, Value state) {
+    if ((lastStep && call->isBeforeInBlock(lastStep)) ||
+        llvm::any_of(state.getUsers(),
+                     [&](Operation *user) { return call->isBeforeInBlock(user); }))
+      return false;
+    Block &body = functions.lookup<func::FuncOp>(call.getCallee()).front();
+    DenseSet<Value> derived;
+    for (auto [operand, argument] : llvm::zip_equal(call.getOperands(), body.getArguments()))
+      if (operand == state)
+        derived.insert(argument);
+    for (Operation &op : body.without_terminator())
+      if (llvm::any_of(op.getOperands(), [&](Value x) { return derived.contains(x); })) {
+        if (!isa<graph::MapOp>(op))
+          return false;
+        derived.insert(op.getResult(0));
+      }
+    return true;
   }
 
   Value temporaryFor(Value tensor) {
@@ -198,6 +238,7 @@ private:
   func::FuncOp function;
   SymbolTable &functions;
   OpBuilder b;
+  Operation *lastStep = nullptr;
   DenseMap<Value, Value> buffers;
   /// The arguments of bodies whose buffers are still needed outside.
   DenseSet<Value> borrowed;

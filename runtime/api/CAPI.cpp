@@ -279,3 +279,29 @@ corbel_status corbel_session_set_workspace(corbel_session *session, corbel_memor
   return guarded(
       [&] { required(session, "session").setWorkspace(memory ? memory->shared : nullptr); });
 }
+
+size_t corbel_model_state_count(const corbel_model *model) {
+  return model ? model->shared->signature.states.size() : 0;
+}
+
+corbel_status corbel_model_get_state(const corbel_model *model, size_t index,
+                                     corbel_tensor_info *info) {
+  return guarded(
+      [&] { writeStruct(info, "info", describe(unwrap(model).signature.states.get(index))); });
+}
+
+corbel_status corbel_session_read_state(corbel_session *session, size_t index, void *data,
+                                        size_t bytes) {
+  return guarded([&] {
+    required(session, "session").wait();
+    session->inputs().state(index, bytes).read(0, {static_cast<std::byte *>(data), bytes});
+  });
+}
+
+corbel_status corbel_session_write_state(corbel_session *session, size_t index, const void *data,
+                                         size_t bytes) {
+  return guarded([&] {
+    required(session, "session").wait();
+    session->inputs().state(index, bytes).write(0, {static_cast<const std::byte *>(data), bytes});
+  });
+}

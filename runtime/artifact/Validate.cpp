@@ -85,7 +85,7 @@ static void validatePorts(const std::vector<std::unique_ptr<TensorT>> &tensors,
     if (const TensorT *presence = take(Role::Presence))
       require(presence->type == ElementType::Bool && presence->dims.empty(),
               "an optional's presence is not one bool");
-    if (take(Role::Whole) || take(Role::State))
+    if (take(Role::Whole) || take(Role::State) || take(Role::Owned))
       continue;
     const TensorT *elements = take(Role::Elements);
     const TensorT *layout = take(Role::Layout);
@@ -145,9 +145,24 @@ static void validateBuffer(const BufferT &buffer, const EntryPointT &entry,
   require(false, "a buffer is of an unknown kind");
 }
 
-static void requireWritable(uint32_t buffer, const PlanT &plan) {
-  BufferKind kind = plan.buffers[buffer]->kind;
-  require(kind == BufferKind::Output || kind == BufferKind::Temporary,
+static void validateOwned(const EntryPointT &entry, const std::vector<Section> &sections) {
+  auto isOwned = [](const auto &tensor) { return tensor->role == Role::Owned; };
+  auto first = std::ranges::find_if(entry.inputs, isOwned);
+  require(std::all_of(first, entry.inputs.end(), isOwned) &&
+              std::ranges::none_of(entry.outputs, isOwned) &&
+              (first == entry.inputs.begin() || first[-1]->role != Role::Presence),
+          "a state is out of place");
+  for (const auto &state : std::span(first, entry.inputs.end())) {
+    validateWeight(state->initial, sections);
+    for (uint32_t dim : state->dims)
+      require(entry.shapeProgram[dim].op() == ShapeOp::Constant, "a state's shape is not fixed");
+  }
+}
+
+static void requireWritable(uint32_t index, const PlanT &plan, const EntryPointT &entry) {
+  const BufferT &buffer = *plan.buffers[index];
+  require(buffer.kind == BufferKind::Output || buffer.kind == BufferKind::Temporary ||
+              (buffer.kind == BufferKind::Input && entry.inputs[buffer.index]->role == Role::Owned),
           "a step writes to an input or a weight");
 }
 
@@ -170,7 +185,7 @@ static void validateHost(const HostT &host, const PlanT &plan, const EntryPointT
   std::vector<std::optional<uint32_t>> dims;
   for (const auto &output : host.outputs) {
     validateType(output->type, output->dims, entry);
-    requireWritable(output->buffer, plan);
+    requireWritable(output->buffer, plan, entry);
     for (uint32_t dim : output->dims)
       dims.push_back(asSymbol(entry, dim));
   }
@@ -194,7 +209,7 @@ static void validateStep(const StepT &step, const PlanT &plan, const VariantT &v
     requireValue(copy->bytes, entry);
     if (copy->offset >= 0)
       requireIndex(copy->offset, entry.shapeProgram, "shape value");
-    requireWritable(copy->destination, plan);
+    requireWritable(copy->destination, plan, entry);
   } else if (const CollectiveT *collective = step.action.AsCollective()) {
     using enum ElementType;
     bool isSummable =
@@ -204,7 +219,7 @@ static void validateStep(const StepT &step, const PlanT &plan, const VariantT &v
                 (collective->kind == CollectiveKind::Sum && isSummable),
             "a collective is of an unknown kind");
     requireValue(collective->bytes, entry);
-    requireWritable(collective->destination, plan);
+    requireWritable(collective->destination, plan, entry);
   } else if (const RequirementT *requirement = step.action.AsRequirement()) {
     requireValue(requirement->value, entry);
   } else if (const JumpT *jump = step.action.AsJump()) {
@@ -279,8 +294,10 @@ static void validateVariant(const VariantT &variant, const ArtifactT &table) {
 void validate(const ArtifactT &table, uint64_t tableOffset) {
   validateSections(table.sections, tableOffset);
   require(!table.entryPoints.empty(), "there is no entry point");
-  for (const auto &entry : table.entryPoints)
+  for (const auto &entry : table.entryPoints) {
     validateEntryPoint(*entry);
+    validateOwned(*entry, table.sections);
+  }
   if (const DecoderT *decoder = table.decoder.get()) {
     requireIndex(decoder->entryPoint, table.entryPoints, "entry point");
     require(decoder->maxLength > 1 && decoder->maxBatch > 2 && decoder->pageTokens > 0,

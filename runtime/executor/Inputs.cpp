@@ -60,6 +60,29 @@ Inputs::Inputs(const Model &model)
   for (size_t index = 0; index < ports.size(); ++index)
     if (ports[index].isOptional())
       setNone(index);
+  for (const Port &port : model.signature.states)
+    createState(port);
+}
+
+void Inputs::createState(const Port &port) {
+  std::optional<uint64_t> bytes = tensorBytes(port.type(), port.dims);
+  std::span initial = model.file.bytes(port.tensor.initial);
+  if (!bytes || (!initial.empty() && initial.size() != bytes))
+    throw Error(CORBEL_ERROR_ARTIFACT, "the artifact is damaged: ", port.label(),
+                " has the wrong size");
+  auto memory = states.emplace_back(std::make_shared<DeviceMemory>(*model.device, *bytes));
+  // Fresh pages are zeros, and take no memory while they are only read.
+  platform::Mapping zeros = platform::Mapping::allocate(initial.empty() ? *bytes : 0);
+  memory->write(0, initial.empty() ? zeros.bytes().first(*bytes) : initial);
+  tensors[port.position] = {.storage = {.memory = memory}, .dims = port.dims, .bytes = *bytes};
+}
+
+DeviceMemory &Inputs::state(size_t index, uint64_t bytes) const {
+  const Port &port = model.signature.states.get(index);
+  if (bytes != states[index]->size)
+    throw Error(CORBEL_ERROR_TENSOR, port.label(), ": ", port.formatType(), " takes ",
+                states[index]->size, " bytes, not ", bytes);
+  return *states[index];
 }
 
 const Port &Inputs::reset(size_t index) {

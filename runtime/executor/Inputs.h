@@ -35,6 +35,9 @@ public:
   void setSequence(size_t index, std::span<const corbel_tensor> elements);
   void setNone(size_t index);
 
+  /// The memory of the state at `index`. Throws unless it has that many bytes.
+  DeviceMemory &state(size_t index, uint64_t bytes) const;
+
   /// Binds the symbols, and throws unless the model can take these inputs.
   void bind(Shapes &shapes);
 
@@ -65,6 +68,7 @@ private:
     std::vector<size_t> ends;
   };
 
+  void createState(const Port &port);
   const Port &reset(size_t index);
   void copyStrings(size_t index, const corbel_tensor &tensor);
   void bindSymbols(Shapes &shapes) const;
@@ -74,6 +78,7 @@ private:
   /// For each port, and for each tensor.
   std::vector<Value> values;
   std::vector<Dense> tensors;
+  std::vector<std::shared_ptr<DeviceMemory>> states;
 };
 
 } // namespace corbel::runtime

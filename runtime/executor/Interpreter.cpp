@@ -323,7 +323,8 @@ void Interpreter::read(const artifact::ReadT &read, uint32_t step) {
     int64_t value = 0;
     std::memcpy(&value, std::exchange(next, next + sizeof(value)), sizeof(value));
     if (value < read.least || value > read.greatest)
-      throw Error(CORBEL_ERROR_FAULT, printable(read.message), " (it is ", value, ")");
+      throw Error(CORBEL_ERROR_FAULT, printable(read.message),
+                  read.least == read.greatest ? "" : concat(" (it is ", value, ")"));
     shapes.bind(symbol, value);
   }
 }

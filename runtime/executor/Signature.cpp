@@ -84,9 +84,14 @@ void Port::checkAlignment(const void *data) const {
                 " bytes");
 }
 
-PortList::PortList(const char *role, const TensorList &tensors, const EntryPointT &entry)
+PortList::PortList(const char *role, const TensorList &tensors, const EntryPointT &entry,
+                   bool areOwned)
     : role(role) {
   for (size_t next = 0; next < tensors.size();) {
+    if ((tensors[next]->role == Role::Owned) != areOwned) {
+      ++next;
+      continue;
+    }
     indexByName.emplace(tensors[next]->name, size());
     emplace_back(role, tensors, next, entry);
   }
@@ -108,7 +113,8 @@ const Port &PortList::get(size_t index) const {
 }
 
 Signature::Signature(const EntryPointT &entry)
-    : entry(entry), inputs("input", entry.inputs, entry), outputs("output", entry.outputs, entry) {
+    : entry(entry), inputs("input", entry.inputs, entry), outputs("output", entry.outputs, entry),
+      states("state", entry.inputs, entry, /*areOwned=*/true) {
   for (size_t index = 0; index < inputs.size(); ++index) {
     const Port &port = inputs[index];
     for (size_t tensor = port.position; tensor <= port.layout.value_or(port.position); ++tensor) {

@@ -53,10 +53,12 @@ struct Port {
   std::vector<const char *> dimNamePointers;
 };
 
-/// All the inputs, or all the outputs.
+/// All the inputs, all the outputs, or all the states.
 class PortList : public std::vector<Port> {
 public:
-  PortList(const char *role, const TensorList &tensors, const artifact::EntryPointT &entry);
+  /// Takes the tensors that a session owns, or else the others.
+  PortList(const char *role, const TensorList &tensors, const artifact::EntryPointT &entry,
+           bool areOwned = false);
 
   bool contains(std::string_view name) const { return indexByName.contains(name); }
 
@@ -75,6 +77,7 @@ struct Signature {
   const artifact::EntryPointT &entry;
   PortList inputs;
   PortList outputs;
+  PortList states;
   /// An input dimension that is exactly one symbol.
   struct SymbolUse {
     size_t symbol, port, tensor, axis;

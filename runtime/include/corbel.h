@@ -388,6 +388,21 @@ CORBEL_API corbel_status corbel_model_get_workspace_size(const corbel_model *mod
 CORBEL_API corbel_status corbel_session_set_workspace(corbel_session *session,
                                                       corbel_memory *memory);
 
+//===--- Training -------------------------------------------------------------------------===//
+
+/// An artifact from `corbel compile --train` takes one step in each run. Its states are the
+/// parameters, BatchNorm's statistics and the optimiser's moments. Each session has its own on the
+/// device, which start as the model's file had them. Any other artifact has none.
+CORBEL_API size_t corbel_model_state_count(const corbel_model *model);
+CORBEL_API corbel_status corbel_model_get_state(const corbel_model *model, size_t index,
+                                                corbel_tensor_info *info);
+
+/// These copy a whole state, and `bytes` must be its size. They first wait for any run in flight.
+CORBEL_API corbel_status corbel_session_read_state(corbel_session *session, size_t index,
+                                                   void *data, size_t bytes);
+CORBEL_API corbel_status corbel_session_write_state(corbel_session *session, size_t index,
+                                                    const void *data, size_t bytes);
+
 //===--- Language models ------------------------------------------------------------------===//
 
 /// 1 if the artifact has a language model, and otherwise 0.

@@ -69,6 +69,11 @@ public:
     return detail::query(corbel_model_get_output, get(), index);
   }
 
+  size_t stateCount() const { return corbel_model_state_count(get()); }
+  corbel_tensor_info state(size_t index) const {
+    return detail::query(corbel_model_get_state, get(), index);
+  }
+
   size_t findInput(const char *name) const {
     size_t index = 0;
     Exception::check(corbel_model_find_input(get(), name, &index));
@@ -165,6 +170,13 @@ public:
 
   void setWorkspace(Memory &memory) {
     Exception::check(corbel_session_set_workspace(get(), memory.get()));
+  }
+
+  void readState(size_t index, std::span<std::byte> data) {
+    Exception::check(corbel_session_read_state(get(), index, data.data(), data.size()));
+  }
+  void writeState(size_t index, std::span<const std::byte> data) {
+    Exception::check(corbel_session_write_state(get(), index, data.data(), data.size()));
   }
 
   void prepare() { Exception::check(corbel_session_prepare(get())); }

@@ -37,12 +37,13 @@ public:
       : context(context), options(options) {}
 
   Graph run() {
-    if (isHubName(options.model)) {
-      llvm::Expected<std::string> folder = download(options.model);
-      return folder ? buildDecoder(*folder) : folder.takeError();
-    }
-    if (options.generates == true || llvm::sys::fs::is_directory(options.model))
-      return buildDecoder(options.model);
+    std::string path = options.model;
+    if (Error error = isHubName(path) ? download(options.model).moveInto(path) : Error::success())
+      return error;
+    if (options.import.trains)
+      return buildStep(path);
+    if (options.generates == true || llvm::sys::fs::is_directory(path))
+      return buildDecoder(path);
     Graph graph = buildModel();
     if (graph && options.generates != false && looksLikeDecoder(**graph, options.model))
       addDecoder(**graph);
@@ -91,6 +92,40 @@ private:
     return graph;
   }
 
+  Graph buildStep(const std::string &path) {
+    using namespace training;
+    bool isFolder = llvm::sys::fs::is_directory(path), adapts = !options.import.trainsWeights;
+    if (isFolder && (!adapts || options.fixesSignature()))
+      return llvm::createStringError("to train a language model's folder, give --lora, and no "
+                                     "--dim, --shape or --outputs");
+    Graph graph = isFolder ? importDecoder(context, path, options.decoder)
+                           : importModel(context, path, options.import);
+    if (!graph)
+      return graph;
+    if (isFolder && hasOwnCache(**graph))
+      return llvm::createStringError(runtime::printable(path) +
+                                     " has no safetensors; name its ONNX file instead");
+    if (Error error = runChecks(**graph, [&](OpPassManager &passes) {
+          if (isFolder)
+            passes.addPass(createWholeSequences());
+          if (adapts)
+            passes.addPass(createAddAdapters(options.adapters));
+          passes.addPass(createAddObjective(options.objective));
+          addGraphPasses(passes, options.optimize);
+          if (!options.weights.empty())
+            passes.addNestedPass<func::FuncOp>(createQuantizeWeights({options.weights}));
+          if (options.optimize)
+            passes.addNestedPass<func::FuncOp>(createSinkViews());
+          passes.addPass(createDifferentiate());
+          passes.addPass(createAddOptimizer(options.optimizer));
+          addGraphPasses(passes, options.optimize);
+        }))
+      return error;
+    if (Error error = narrowAndShard(**graph))
+      return error;
+    return graph;
+  }
+
   /// Nothing says how the model will be used, so it can both run as it is and generate.
   void addDecoder(ModuleOp model) {
     Graph decoder = buildDecoder(options.model);
@@ -118,12 +153,16 @@ private:
                                : Error::success();
   }
 
-  /// For a pass whose errors are the user's.
+  /// For passes whose errors are the user's.
   Error runChecks(ModuleOp graph, std::unique_ptr<Pass> pass) const {
+    return runChecks(graph, [&](OpPassManager &passes) { passes.addPass(std::move(pass)); });
+  }
+
+  Error runChecks(ModuleOp graph, function_ref<void(OpPassManager &)> add) const {
     std::string cause;
     ScopedDiagnosticHandler handler(&context, [&](Diagnostic &error) { cause = error.str(); });
     PassManager passes(&context);
-    passes.addPass(std::move(pass));
+    add(passes);
     if (failed(passes.run(graph)))
       return llvm::createStringError(runtime::printable(options.model + ": " + cause));
     return Error::success();

@@ -17,6 +17,7 @@ namespace {
 
 constexpr int badUsage = 2;
 constexpr int maxDevices = 64;
+constexpr int maxAdapterRank = 4096;
 constexpr int maxSequenceLength = 1 << 20;
 
 int64_t parseSize(const std::string &flag, llvm::StringRef text) {
@@ -121,6 +122,76 @@ CLI::App &addDecoderOptions(CLI::App &app, CompileOptions &options) {
   return group;
 }
 
+void addTrainingOptions(CLI::App &app, CompileOptions &options) {
+  CLI::App &group = *app.add_option_group("Training");
+  CLI::Option *train =
+      group.add_flag("--train", options.import.trains, "Make each run a step of training");
+  auto add = [&](const char *name, auto &value, const char *form, const char *help) {
+    return group.add_option(name, value, help)
+        ->type_name(form)
+        ->allow_extra_args(false)
+        ->needs(train);
+  };
+  // CLI11's own ranges let NaN through.
+  auto below = [](double limit) {
+    return [=](const std::string &text) -> std::string {
+      double value = 0;
+      if (llvm::to_float(text, value) && value >= 0 && value < limit)
+        return "";
+      return "\"" + text + "\" is not a number " +
+             (limit == 1 ? "from 0 to below 1" : "of at least 0");
+    };
+  };
+  training::AddOptimizerOptions &optimizer = options.optimizer;
+  add("--loss", options.objective.loss, "L",
+      "cross_entropy (the default) or mse of the first output, or an output to minimise");
+  add("--optimizer", optimizer.optimizer, "O", "sgd, adam (the default) or adamw")
+      ->check(CLI::IsMember({"sgd", "adam", "adamw"}).description(""));
+  add("--momentum", optimizer.momentum, "X", "Of sgd; by default 0")->check(below(1));
+  add("--beta1", optimizer.beta1, "X", "Of Adam; by default 0.9")->check(below(1));
+  add("--beta2", optimizer.beta2, "X", "Of Adam; by default 0.999")->check(below(1));
+  add("--epsilon", optimizer.epsilon, "X", "Of Adam; by default 1e-8")->check(below(HUGE_VAL));
+  add("--weight-decay", optimizer.weightDecay, "X", "By default 0.01 for adamw, and else 0")
+      ->check(below(HUGE_VAL));
+  add("--clip-norm", optimizer.clipNorm, "X", "Scale the gradients down to at most this norm")
+      ->check(below(HUGE_VAL));
+  CLI::Option *freeze = add("--freeze", options.import.frozen, "PATTERN",
+                            "Do not train the weights or nodes of this name; * is any text");
+  CLI::Option *lora = group
+                          .add_option_function<std::vector<std::string>>(
+                              "--lora",
+                              [&](const std::vector<std::string> &patterns) {
+                                options.adapters.patterns.assign(patterns.begin(), patterns.end());
+                                options.import.trainsWeights = false;
+                              },
+                              "Train only adapters, beside the matrix products of this name")
+                          ->type_name("PATTERN")
+                          ->allow_extra_args(false)
+                          ->needs(train)
+                          ->excludes(freeze);
+  add("--lora-rank", options.adapters.rank, "N", "By default 8")
+      ->check(CLI::Range(1, maxAdapterRank).description(""))
+      ->needs(lora);
+  add("--lora-alpha", options.adapters.alpha, "X", "Adapters count alpha / rank; by default 8")
+      ->check(below(HUGE_VAL))
+      ->needs(lora);
+  add("--seed", optimizer.seed, "N", "For Dropout and for the adapters' first values");
+}
+
+void checkTraining(const CLI::App &app, CompileOptions &options) {
+  if (options.devices > 1 || options.emit == Emit::StaticLibrary || app.count("--cache") ||
+      options.precision == "fp16" || options.precision == "bf16")
+    throw CLI::ValidationError("--train excludes --tensor-parallel, --cache, --precision fp16 and "
+                               "bf16, and --emit static-library");
+  training::AddOptimizerOptions &optimizer = options.optimizer;
+  for (llvm::StringRef flag : {"--momentum", "--beta1", "--beta2", "--epsilon"})
+    if (app.count(flag.str()) && (flag == "--momentum") != (optimizer.optimizer == "sgd"))
+      throw CLI::ValidationError(flag.str() + " is not a setting of " + optimizer.optimizer);
+  if (optimizer.optimizer == "adamw" && !app.count("--weight-decay"))
+    optimizer.weightDecay = 0.01;
+  options.adapters.seed = optimizer.seed;
+}
+
 /// Gives the library a name, if it has none, from that of its file.
 void checkLibrary(CompileOptions &options) {
   llvm::StringRef file = llvm::sys::path::filename(options.output);
@@ -202,6 +273,7 @@ std::variant<CompileOptions, int> parseOptions(int argc, char **argv) {
          "The ptxas that makes cubins, or \"none\"; by default the CUDA Toolkit's, if found")
       ->type_name("FILE");
   CLI::App &decoder = addDecoderOptions(app, options);
+  addTrainingOptions(app, options);
   CLI::Option *plain =
       app.add_flag("--no-generate")
           ->description("Compile an ONNX decoder only as it is, even with a tokenizer beside it");
@@ -218,6 +290,8 @@ std::variant<CompileOptions, int> parseOptions(int argc, char **argv) {
     if (decoder.count_all() != 0 || *plain || options.fixesSignature() ||
         options.emit != Emit::Artifact)
       options.generates = decoder.count_all() != 0;
+    if (options.import.trains)
+      checkTraining(app, options);
     if (options.tunes && options.tuning.empty() && options.output.empty())
       throw CLI::RequiresError("--tune", "-o or --tuning");
     if (options.tunes && options.tuning.empty())

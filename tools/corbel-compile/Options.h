@@ -4,6 +4,7 @@
 
 #include "compiler/Target.h"
 #include "compiler/import/decoder/ImportDecoder.h"
+#include "compiler/training/Passes.h"
 
 #include <variant>
 
@@ -36,6 +37,11 @@ struct CompileOptions {
   DecoderOptions decoder;
   /// Empty for the defaults.
   std::string weights, cache;
+
+  /// For `import.trains`.
+  training::AddObjectiveOptions objective;
+  training::AddAdaptersOptions adapters;
+  training::AddOptimizerOptions optimizer;
 
   bool fixesSignature() const {
     return !import.dimensions.empty() || !import.bounds.empty() || !import.shapes.empty() ||

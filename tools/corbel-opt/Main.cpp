@@ -3,6 +3,7 @@
 #include "compiler/Passes.h"
 #include "compiler/Pipeline.h"
 #include "compiler/simplify/Simplify.h"
+#include "compiler/training/Passes.h"
 #include "targets/Targets.h"
 
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
@@ -14,6 +15,7 @@ int main(int argc, char **argv) {
   mlir::registerCanonicalizerPass();
   mlir::registerCSEPass();
   corbel::registerCompilerPasses();
+  corbel::training::registerTrainingPasses();
   mlir::PassPipelineRegistration<>("simplify", "The simplify phase", corbel::addSimplifyPasses);
   corbel::registerAllTargets();
   return mlir::asMainReturnCode(mlir::MlirOptMain(argc, argv, "Corbel's pass driver\n", registry));

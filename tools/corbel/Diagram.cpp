@@ -152,10 +152,12 @@ private:
   Row rowOfPort(uint32_t index) const {
     const artifact::BufferT &buffer = *plan.buffers[index];
     bool isInput = buffer.kind == BufferKind::Input;
-    const runtime::Port &port =
-        *std::ranges::find_if(isInput ? signature.inputs : signature.outputs, [&](auto &each) {
-          return buffer.index <= each.layout.value_or(each.position);
-        });
+    bool isState = isInput && signature.entry.inputs[buffer.index]->role == artifact::Role::Owned;
+    const runtime::Port &port = *std::ranges::find_if(
+        isState   ? signature.states
+        : isInput ? signature.inputs
+                  : signature.outputs,
+        [&](auto &each) { return buffer.index <= each.layout.value_or(each.position); });
     Row row = {"", port.role, "port", {printable(port.tensor.name) + ": " + port.formatType()}};
     (isInput ? row.writes : row.reads).insert(index);
     return row;

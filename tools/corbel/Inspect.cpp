@@ -145,7 +145,7 @@ void printText(const Options &options, const ArtifactFile &file, const Signature
             << file.header().formatVersion << ", compiled by Corbel "
             << printable(file.table().compilerVersion) << "\n\n";
   Table table("<<<");
-  for (const auto *ports : {&signature.inputs, &signature.outputs})
+  for (const auto *ports : {&signature.inputs, &signature.outputs, &signature.states})
     for (const Port &port : *ports)
       if (port.tensor.role != artifact::Role::State)
         table.add({port.role, printable(port.tensor.name), port.formatType()});
@@ -239,6 +239,7 @@ Json toJson(const Options &options, const ArtifactFile &file, const Signature &s
       {"weights", weights},
       {"metadata", metadata},
       {"inputs", toJson(signature.inputs)},
+      {"states", toJson(signature.states)},
       {"outputs", toJson(signature.outputs)},
       {"symbols", signature.entry.symbols},
       {"requirements", requirements},

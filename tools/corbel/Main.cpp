@@ -21,6 +21,7 @@ static constexpr struct {
 } pythonCommands[] = {
     {"generate", "Generate text with a language model, or chat with it"},
     {"serve", "Serve an artifact over HTTP, with OpenAI's API or KServe v2"},
+    {"export", "Write a model with the weights of a training checkpoint"},
     {"download", "Fetch a language model from huggingface.co"},
     {"verify", "Compare a model's results with ONNX Runtime's"},
 };

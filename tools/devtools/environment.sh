@@ -5,6 +5,10 @@ set -euo pipefail
 folder=$1
 requirements=$2
 
+# Tests may ask for one environment from several processes.
+exec 9<"$requirements"
+flock 9
+
 # Written last, so that an interrupted installation is taken up again.
 installed=$folder/installed-requirements.txt
 if [[ -x $folder/bin/python ]] && cmp -s "$requirements" "$installed"; then

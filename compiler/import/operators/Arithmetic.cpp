@@ -105,7 +105,8 @@ Tensor logarithm(Node &node) {
 
 Tensor sign(Node &node) {
   Tensor x = node.input(0);
-  return where(x > 0, 1, where(x < 0, -1, x));
+  // Zeros and NaN are their own signs. Rounding keeps those, and passes no gradient.
+  return where(x > 0, 1, where(x < 0, -1, x.isFloat() ? round(x) : x));
 }
 
 Tensor isInfinite(Node &node) {

@@ -1,5 +1,7 @@
 // Convolutions. ONNX has channels first and the dialect last, so each stands between transposes.
 
+#include "compiler/import/operators/Convolutions.h"
+
 #include "compiler/import/Registry.h"
 #include "compiler/import/operators/Window.h"
 
@@ -24,13 +26,13 @@ Tensor withChannels(Tensor x, Expr channels, Tensor weights) {
 }
 
 /// Takes the input with channels first. The filter and the result have them last.
-Tensor slide(Tensor x, Tensor filter, const Window &window, int64_t groups) {
+Tensor slide(Tensor x, Tensor filter, IntegersRef strides, IntegersRef dilations, IndexRef low,
+             ShapeRef output, int64_t groups) {
   Shape shape{x.size(0)};
-  llvm::append_range(shape, window.output);
+  llvm::append_range(shape, output);
   shape.push_back(filter.size(-1));
-  return x.builder().make<graph::ConvOp>(x.withShape(shape), x.moveAxis(1, -1), filter,
-                                         window.strides, window.dilations, IndexRef(window.low),
-                                         groups);
+  return x.builder().make<graph::ConvOp>(x.withShape(shape), x.moveAxis(1, -1), filter, strides,
+                                         dilations, low, groups);
 }
 
 Tensor convolution(Node &node) {
@@ -65,26 +67,39 @@ Tensor extend(Tensor x, int64_t axis, Expr size) {
   return x.pad(Index(x.rank(), 0), shape, graph::numberOf(x.type(), 0));
 }
 
-/// Output position `stride * q + r` is met only by the taps `stride * t + r`, at input `q - t`. So
-/// each phase `r` is an ordinary convolution. All phases are computed as channels of one, and a
-/// view interleaves them: no zeros are inserted into the input.
 Tensor transposedConvolution(Node &node) {
   Tensor weights = node.input(1).withRankAtLeast(3);
   Tensor x = withChannels(node.input(0), weights.size(0), weights);
   int64_t groups = groupsOf(node, weights);
+  Window window = transposedWindow(node, x, weights);
+  return convolveTransposed(x, weights, node.optionalInput(2),
+                            {window.strides, window.dilations, window.low, window.output, groups});
+}
+
+} // namespace
+
+/// Output position `stride * q + r` is met only by the taps `stride * t + r`, at input `q - t`. So
+/// each phase `r` is an ordinary convolution. All phases are computed as channels of one, and a
+/// view interleaves them: no zeros are inserted into the input.
+Tensor convolveTransposed(Tensor x, Tensor weights, Tensor bias, const Geometry &outer) {
+  int64_t groups = outer.groups;
+  size_t rank = outer.strides.size();
   Expr groupInputs = floorDiv(weights.size(0), groups), groupOutputs = weights.size(1);
-  Window outer = transposedWindow(node, x, weights), inner = outer;
 
   // The channels of the inner convolution are [group, phase..., output within the group].
-  Shape channels{groups}, filterShape;
-  for (size_t axis : llvm::seq(outer.rank())) {
-    int64_t stride = outer.strides[axis], taps = llvm::divideCeilSigned(outer.span(axis), stride);
+  Shape channels{groups}, filterShape, innerOutput;
+  Index innerLow;
+  Integers innerDilations;
+  for (size_t axis : llvm::seq(rank)) {
     auto position = int64_t(axis) + 2;
-    weights = extend(weights.unsqueeze(position + 1), position + 1, outer.dilations[axis]);
+    // With one phase, the taps can stay as far apart as they are.
+    int64_t stride = outer.strides[axis], gap = stride == 1 ? 1 : outer.dilations[axis];
+    Expr taps = ceilDiv((weights.size(position) - 1) * gap + 1, stride);
+    weights = extend(weights.unsqueeze(position + 1), position + 1, gap);
     weights = extend(weights.merge(position, 2), position, taps * stride);
-    inner.strides[axis] = inner.dilations[axis] = 1;
-    inner.low[axis] = taps - 1 - floorDiv(outer.low[axis], stride);
-    inner.output[axis] = ceilDiv(outer.output[axis] + mod(outer.low[axis], stride), stride);
+    innerDilations.push_back(outer.dilations[axis] / gap);
+    innerLow.push_back((taps - 1) * innerDilations.back() - floorDiv(outer.low[axis], stride));
+    innerOutput.push_back(ceilDiv(outer.large[axis] + mod(outer.low[axis], stride), stride));
     channels.push_back(stride);
     filterShape.push_back(taps);
   }
@@ -92,12 +107,13 @@ Tensor transposedConvolution(Node &node) {
   filterShape.append({groupInputs, product(channels)});
 
   Index at = identityMap(filterShape), channel = delinearize(at.back(), channels);
-  Index tap{channel.front() * groupInputs + at[outer.rank()], channel.back()};
-  for (size_t axis : llvm::seq(outer.rank()))
+  Index tap{channel.front() * groupInputs + at[rank], channel.back()};
+  for (size_t axis : llvm::seq(rank))
     tap.push_back((filterShape[axis] - 1 - at[axis]) * outer.strides[axis] + channel[axis + 1]);
-  Tensor phases = slide(x, weights.view(filterShape, tap), inner, groups);
+  Tensor phases = slide(x, weights.view(filterShape, tap), Integers(rank, 1), innerDilations,
+                        innerLow, innerOutput, groups);
   // Added here, the bias is the convolution's epilogue.
-  if (Tensor bias = node.optionalInput(2)) {
+  if (bias) {
     channel = delinearize(Expr::index(0, filterShape.back()), channels);
     phases =
         phases + bias.conformTo(groups * groupOutputs)
@@ -105,7 +121,7 @@ Tensor transposedConvolution(Node &node) {
   }
 
   Shape shape{x.size(0), groups * groupOutputs};
-  llvm::append_range(shape, outer.output);
+  llvm::append_range(shape, outer.large);
   at = identityMap(shape);
   Index source{at[0]};
   channel = {floorDiv(at[1], groupOutputs)};
@@ -119,13 +135,13 @@ Tensor transposedConvolution(Node &node) {
   return phases.view(shape, source);
 }
 
-} // namespace
-
 Tensor convolve(const Node &node, Tensor x, Tensor weights) {
   Window window = Window::over(node, x, kernelOf(node, weights));
   int64_t groups = groupsOf(node, weights);
   x = withChannels(x, weights.size(1) * groups, weights);
-  return slide(x, weights.moveAxis(1, -1).moveAxis(0, -1), window, groups).moveAxis(-1, 1);
+  return slide(x, weights.moveAxis(1, -1).moveAxis(0, -1), window.strides, window.dilations,
+               window.low, window.output, groups)
+      .moveAxis(-1, 1);
 }
 
 void addConvolutions(Registry &registry) {

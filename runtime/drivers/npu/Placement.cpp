@@ -60,7 +60,8 @@ Placement Placer::place(std::span<const runtime::Command> commands) const {
       const artifact::BufferT &buffer = *plan.buffers[buffersOf(job.step)[index]];
       bool isReadOnly = buffer.kind == BufferKind::Weight ||
                         (buffer.kind == BufferKind::Input &&
-                         entry.inputs[buffer.index]->role != artifact::Role::State);
+                         entry.inputs[buffer.index]->role != artifact::Role::State &&
+                         entry.inputs[buffer.index]->role != artifact::Role::Owned);
       job.buffers.push_back({.bytes = {command.buffers[index].onHost(), command.bufferBytes[index]},
                              .isReadOnly = isReadOnly});
     }

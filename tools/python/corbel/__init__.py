@@ -35,6 +35,7 @@ from corbel._ort.options import (
 )
 from corbel._ort.providers import get_all_providers, get_available_providers, get_device
 from corbel._ort.session import InferenceSession
+from corbel._trainer import Trainer
 from corbel._types import Port
 
 __version__ = version
@@ -66,6 +67,7 @@ __all__ = [
     "Sampling",
     "SessionOptions",
     "TensorError",
+    "Trainer",
     "capi",
     "compile",
     "compile_to_file",

@@ -62,9 +62,9 @@ class Model:
         self.outputs = describe(self._artifact.outputs())
         self.metadata = {decode_text(k): decode_text(v) for k, v in self._artifact.metadata()}
         self._codec = Codec(self.inputs, self.outputs, self.device)
-        runner = _native.Runner(self._artifact, self._codec, thread_count(threads), None)
-        self.threads = runner.thread_count()
-        self._run = runner.run
+        self._runner = _native.Runner(self._artifact, self._codec, thread_count(threads), None)
+        self.threads = self._runner.thread_count()
+        self._run = self._runner.run
         self._output_names = [port.name for port in self.outputs]
 
     def __call__(self, /, *ordered: Any, **named: Any) -> Any:

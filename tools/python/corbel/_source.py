@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import mmap
+import os
 import re
 import stat
 from collections.abc import Iterator
@@ -42,6 +43,17 @@ def read_content(model: object) -> Path | bytes:
         return path.read_bytes() if stat.S_ISFIFO(path.stat().st_mode) else path
     except OSError as error:
         raise from_system("read", path, error) from None
+
+
+def locate(model: ModelLike) -> ModelLike:
+    """A path that outlasts a change of directory. A model's id is downloaded."""
+    if not isinstance(model, str | os.PathLike):
+        return model
+    if isinstance(model, str) and re.fullmatch(HUB_NAME, model) and not as_path(model).exists():
+        from corbel.commands.download import download
+
+        return download(model)
+    return as_path(model).absolute()
 
 
 class Source:

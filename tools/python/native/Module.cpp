@@ -95,6 +95,17 @@ template <typename Array> nb::object describeDLPack(nb::handle value) {
                         nb::make_tuple(array.device_type(), array.device_id()), owner);
 }
 
+void readState(Runner &runner, size_t index,
+               const nb::ndarray<nb::c_contig, nb::device::cpu> &into) {
+  runner.firstSession().readState(index, {static_cast<std::byte *>(into.data()), into.nbytes()});
+}
+
+void writeState(Runner &runner, size_t index,
+                const nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu> &from) {
+  runner.firstSession().writeState(index,
+                                   {static_cast<const std::byte *>(from.data()), from.nbytes()});
+}
+
 void define(nb::module_ &module) {
   // A daemon thread may well hold a model when the interpreter ends.
   nb::set_leak_warnings(false);
@@ -113,13 +124,16 @@ void define(nb::module_ &module) {
       .def("target", &Model::target)
       .def("metadata", metadataOf)
       .def("inputs", describePorts<&Model::inputCount, &Model::input>)
-      .def("outputs", describePorts<&Model::outputCount, &Model::output>);
+      .def("outputs", describePorts<&Model::outputCount, &Model::output>)
+      .def("states", describePorts<&Model::stateCount, &Model::state>);
   defineGeneration(module, artifact);
 
   nb::class_<Runner>(module, "Runner")
       .def(nb::init<const Model &, nb::object, size_t, nb::object>(), "artifact"_a, "codec"_a,
            "threads"_a, "trace"_a.none(), nb::keep_alive<1, 2>())
       .def("thread_count", &Runner::threadCount)
+      .def("read_state", readState)
+      .def("write_state", writeState)
       .def("run", &Runner::run, "names"_a.none(), "feeds"_a.none(), "out"_a.none());
 }
 

@@ -43,6 +43,9 @@ public:
 
   size_t threadCount() const { return slots.front()->session.threadCount(); }
 
+  /// That of a caller who never overlaps with another, and so always has the same states.
+  Session &firstSession() { return slots.front()->session; }
+
 private:
   struct Port {
     nb::object name;

@@ -18,22 +18,26 @@ WEIGHTS = [
 ]
 
 
-def main(arguments: list[str]) -> int:
-    parser = argparse.ArgumentParser(prog="corbel download", description=__doc__)
-    parser.add_argument("model", metavar="OWNER/NAME")
-    parser.add_argument("--revision", help="a branch, a tag or a commit")
-    options = parser.parse_args(arguments)
+def download(model: str, revision: str | None = None) -> Path:
     try:
         for patterns in WEIGHTS:
             folder = Path(
                 huggingface_hub.snapshot_download(
-                    options.model, revision=options.revision, allow_patterns=SETTINGS + patterns
+                    model, revision=revision, allow_patterns=SETTINGS + patterns
                 )
             )
             if any(folder.glob(patterns[0])):
                 break
     except Exception as error:
         cause = str(error).strip().partition("\n")[0]
-        raise FileError(f"cannot download {options.model}: {cause}") from None
-    print(folder)
+        raise FileError(f"cannot download {model}: {cause}") from None
+    return folder
+
+
+def main(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(prog="corbel download", description=__doc__)
+    parser.add_argument("model", metavar="OWNER/NAME")
+    parser.add_argument("--revision", help="a branch, a tag or a commit")
+    options = parser.parse_args(arguments)
+    print(download(options.model, options.revision))
     return 0

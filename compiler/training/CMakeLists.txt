@@ -1,0 +1,14 @@
+corbel_tablegen(CorbelTrainingGenerated Passes.td Passes.h.inc "-gen-pass-decls -name Training")
+
+corbel_library(CorbelTraining
+  AddAdapters.cpp
+  AddObjective.cpp
+  AddOptimizer.cpp
+  Differentiate.cpp
+  MapGradients.cpp
+  MovementGradients.cpp
+  ProductGradients.cpp
+  Step.cpp
+  SweepGradients.cpp
+  WholeSequences.cpp
+  LINK CorbelCompiler CorbelImport)
