@@ -21,19 +21,29 @@ bool isFloat(const onnx::TensorProto &tensor) {
                             tensor.data_type());
 }
 
-/// PyTorch's exporters leave some numbers, such as attention's scale, as vectors with made-up names.
-bool isNumber(const onnx::TensorProto &tensor) {
-  StringRef name = tensor.name();
-  return tensor.dims_size() == 0 || (tensor.dims_size() == 1 && tensor.dims(0) == 1 &&
-                                     (name.starts_with("val_") || name.starts_with("onnx::")));
+/// Whether PyTorch's exporters have made the name up, as they do for what they fold.
+bool isMadeUp(StringRef name) { return name.starts_with("val_") || name.starts_with("onnx::"); }
+
+/// Whether it is the name of a buffer or a number that common models have.
+bool namesConstant(StringRef name) {
+  StringRef last = name.substr(name.find_last_of("./") + 1);
+  return llvm::is_contained({"inv_freq", "running_mean", "running_var", "eps", "epsilon"}, last);
 }
 
 /// Whether such a read says nothing of what the tensor is.
 bool isNeutral(const onnx::NodeProto &node, size_t position) {
   StringRef kind = node.op_type();
-  return llvm::is_contained({"Identity", "Shape", "Size", "Where", "Equal"}, kind) ||
+  return llvm::is_contained({"Identity", "Shape", "Size", "Equal"}, kind) ||
          kind.starts_with("Less") || kind.starts_with("Greater") ||
          (kind == "CastLike" && position == 1);
+}
+
+/// The module that PyTorch's exporter says a node is from. Its list ends with that and the node.
+StringRef moduleOf(const onnx::NodeProto &node) {
+  for (const onnx::StringStringEntryProto &entry : node.metadata_props())
+    if (entry.key() == "pkg.torch.onnx.name_scopes")
+      return StringRef(entry.value()).rsplit("', '").first.rsplit('\'').second;
+  return "";
 }
 
 /// Whether an operator takes a setting or a statistic there.
@@ -154,11 +164,6 @@ void Parameters::untieUniformVectors() {
   for (const onnx::NodeProto &node : graph.node())
     for (const std::string &input : node.input())
       ++uses[input];
-  auto isUniform = [&](const onnx::TensorProto &tensor) {
-    HostTensor host = read(tensor);
-    return llvm::all_of(llvm::seq(host.size()),
-                        [&](int64_t i) { return host.floatAt(i) == host.floatAt(0); });
-  };
   for (onnx::NodeProto &node : *graph.mutable_node())
     for (auto [position, input] : llvm::enumerate(*node.mutable_input())) {
       const onnx::TensorProto *shared = initializers.lookup(input);
@@ -179,13 +184,18 @@ void Parameters::choose(ArrayRef<std::string> frozen) {
   for (int number : schedule(graph)) {
     const onnx::NodeProto &node = graph.node(number);
     for (auto [position, input] : llvm::enumerate(readBy(node))) {
-      const onnx::TensorProto *tensor = rootOf(input);
-      if (!tensor || isNumber(*tensor) || !isFloat(*tensor) || isNeutral(node, position))
+      const onnx::TensorProto *tensor = rootOf(input, {"Identity", "Cast", "CastLike"});
+      if (!tensor || tensor->dims_size() == 0 || !isFloat(*tensor) || isNeutral(node, position))
         continue;
-      if (isSetting(node, position))
+      StringRef name = tensor->name();
+      if (auto stem = stems.find(name); stem != stems.end())
+        name = stem->second;
+      // As attention's scale is, and the ones and zeros of a norm that has no parameters.
+      bool isNumber = isMadeUp(name) && isUniform(*tensor) &&
+                      !llvm::is_contained({"MatMul", "Gemm", "Conv"}, StringRef(node.op_type()));
+      if (isNumber || isSetting(node, position) || namesConstant(name))
         settings.insert(tensor);
-      auto stem = stems.find(tensor->name());
-      candidates[tensor].append({stem == stems.end() ? tensor->name() : stem->second, node.name()});
+      candidates[tensor].append({name, node.name(), moduleOf(node)});
     }
   }
   auto isMask = [&](const onnx::TensorProto &tensor) {
@@ -268,6 +278,12 @@ const onnx::TensorProto *Parameters::rootOf(StringRef name, ArrayRef<StringRef> 
   return initializers.lookup(name);
 }
 
+bool Parameters::isUniform(const onnx::TensorProto &tensor) const {
+  HostTensor host = read(tensor);
+  return llvm::all_of(llvm::seq(host.size()),
+                      [&](int64_t i) { return host.floatAt(i) == host.floatAt(0); });
+}
+
 HostTensor Parameters::read(const onnx::TensorProto &tensor) const {
   return readTensor(&context, file, tensor);
 }
@@ -289,11 +305,12 @@ void Parameters::describe(ModuleOp module) const {
   }
 
   llvm::StringSet<> seen;
-  NamedAttrList operators, matrices;
+  NamedAttrList operators, modules, matrices;
   for (const onnx::NodeProto &node : graph.node()) {
     if (node.name().empty() || !seen.insert(node.name()).second)
       continue;
     operators.append(node.name(), b.getStringAttr(operatorName(node)));
+    modules.append(node.name(), b.getStringAttr(moduleOf(node)));
     if (llvm::is_contained({"MatMul", "Gemm", "MatMulNBits"}, StringRef(node.op_type())) &&
         node.input_size() > 1) {
       const onnx::TensorProto *root =
@@ -302,6 +319,7 @@ void Parameters::describe(ModuleOp module) const {
     }
   }
   module->setAttr(training::operatorsAttribute, operators.getDictionary(&context));
+  module->setAttr(training::modulesAttribute, modules.getDictionary(&context));
   module->setAttr(training::matricesAttribute, matrices.getDictionary(&context));
 }
 

@@ -50,6 +50,7 @@ private:
   /// The initializer that a tensor is, or is made from by nodes of those kinds.
   const onnx::TensorProto *rootOf(llvm::StringRef name,
                                   llvm::ArrayRef<llvm::StringRef> through = {"Identity"}) const;
+  bool isUniform(const onnx::TensorProto &tensor) const;
   HostTensor read(const onnx::TensorProto &tensor) const;
 
   mlir::MLIRContext &context;

@@ -33,7 +33,8 @@ struct AddAdapters : StepPass<impl::AddAdaptersBase<AddAdapters>> {
         continue;
       for (StringRef node : nodeNames(op.getLoc()))
         if (StringRef matrix = step.lookUp(matricesAttribute, node);
-            (!matrix.empty() || !isONNX) && wanted.match({node, matrix}))
+            (!matrix.empty() || !isONNX) &&
+            wanted.match({node, matrix, step.lookUp(modulesAttribute, node)}))
           chosen.emplace_back(op, node);
     }
     wanted.checkAllMatched("product of floats by a stored matrix");

@@ -1,5 +1,6 @@
 // The add-objective pass: the loss, and the labels that it needs.
 
+#include "compiler/simplify/Access.h"
 #include "compiler/training/Gradients.h"
 #include "compiler/training/Passes.h"
 
@@ -45,16 +46,28 @@ void checkLabels(Step &step, Tensor labels, Expr classes) {
                llvm::formatv("{0}: a label is out of range for {1} classes", b.subject, classes));
 }
 
+/// If `y` is probabilities along `axis`, the scores that they came from. Else `y`.
+Tensor beforeSoftmax(Tensor y, int64_t axis) {
+  simplify::Access read(y.value());
+  auto softmax = read.tensor.getDefiningOp<graph::SoftmaxOp>();
+  if (!softmax || product(permute(graph::shapeOf(softmax), softmax.getAxes())) != y.size(axis))
+    return y;
+  for (int64_t other : otherAxes(softmax.getAxes(), graph::rankOf(softmax)))
+    if (read.index[other].dependsOn(identityMap(y.shape())[axis]))
+      return y;
+  return Tensor(y.builder(), softmax.getSource()).view(y.shape(), read.index);
+}
+
 /// Classes are the last axis of scores or of a sequence, and the channels of an image.
 Tensor crossEntropy(Step &step, Tensor logits) {
   check(logits.rank() > 0,
         "cross_entropy needs a score for each class, and the output is one number");
   int64_t axis = logits.rank() <= 3 ? logits.rank() - 1 : 1;
-  // A model that ends in a softmax gives probabilities, whose logarithm is better taken before it.
-  if (auto last = logits.value().getDefiningOp<graph::SoftmaxOp>();
-      last && last.getAxes() == IntegersRef(axis))
-    logits = {step.b, last.getSource()};
-  logits = logits.widen();
+  check(logits.size(axis) != 1,
+        "cross_entropy needs a score for each class, and the output {0} has "
+        "one; for a single probability, make the loss an output of the model",
+        logits);
+  logits = beforeSoftmax(logits, axis).widen();
 
   Shape shape = permute(logits.shape(), otherAxes(axis, logits.rank()));
   Tensor labels = addLabels(step, shape, step.b.getI64Type());

@@ -17,8 +17,10 @@ constexpr llvm::StringLiteral gradientRole = "gradient";
 constexpr llvm::StringLiteral initialAttribute = "graph.initial",
                               trainedAttribute = "graph.trained";
 
-/// On the module: dictionaries from a node's name to its operator, and to the name of its matrix.
+/// On the module: dictionaries from a node's name to its operator, to the name of the module
+/// that it was exported from, and to that of its matrix.
 constexpr llvm::StringLiteral operatorsAttribute = "graph.operators",
+                              modulesAttribute = "graph.modules",
                               matricesAttribute = "graph.matrices";
 
 } // namespace corbel::training

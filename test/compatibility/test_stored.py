@@ -1,7 +1,8 @@
 """What was stored with, or written against, an earlier release still works.
 
 The files in `first` never change, and their suffixes keep formatters away. A new format gets a
-folder of its own. The artifacts are for x86-64, of `model.txt` and of a seeded GPT-2.
+folder of its own. The artifacts are for x86-64, of `model.txt`, of a step that trains it, and of a
+seeded GPT-2.
 """
 
 import platform
@@ -10,6 +11,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 import corbel
@@ -58,3 +60,17 @@ def test_a_program_built_against_the_first_header(name, arguments, expected, tmp
     )
     output = subprocess.check_output([tmp_path / name, *arguments], cwd=FIRST, text=True)
     assert " ".join(output.split()).startswith(expected)
+
+
+def test_a_step_of_training():
+    step = corbel.load(FIRST / "step.artifact")
+    feeds = np.float32([[1, 2, 3, 4]]), np.float32([[11, 21, 31]]), np.float32(0.01)
+    assert [step(*feeds)[0] for _ in range(2)] == pytest.approx([1, 0.81], 1e-4)
+
+
+def test_a_checkpoint():
+    model = onnx.parser.parse_model((FIRST / "model.txt").read_text())
+    trainer = corbel.Trainer(model, loss="mse")
+    trainer.load_checkpoint(FIRST / "checkpoint.safetensors")
+    assert (trainer.steps, trainer.learning_rate) == (1, 0.01)
+    assert trainer.step([[1, 2, 3, 4]], [[11, 21, 31]]) == pytest.approx(0.81, 1e-4)

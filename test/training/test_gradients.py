@@ -83,11 +83,19 @@ CASES = {
         kind: lambda kind=kind: getattr(op, kind)(w(3, 1, 17), positive(5, 1))
         for kind in ("Add", "Sub", "Mul", "Div", "Min", "Max")
     },
+    **{
+        f"{kind}_at_joints": unary(
+            kind, lambda *_, count=count: np.float32([0, 0.5, -0.5, 1, -1][:count])
+        )
+        for kinds, count in (("Softplus Celu Atan Asinh Sinh Softsign", 5), ("Asin Acos Atanh", 3))
+        for kind in kinds.split()
+    },
     "pow": lambda: op.Pow(positive(3, 19), op.Neg(w(19))) + op.Pow(op.Neg(w(19)), 3.0),
     "mod": lambda: op.Mod(w(19) * 5.0, positive(19), fmod=1),
     "clip": lambda: op.Clip(w(3, 19), -0.5, 0.75),
     "prelu": lambda: op.PRelu(images(3, 5), w(3, 1)),
     "where": branch_with_no_derivative,
+    "mask_token": lambda: op.Where(op.Less(x := Input("n", 19), 0.0), w(19), x),
     "partly_flat": lambda: (x := w(19)) + op.Floor(x),
     "cast": lambda: op.Cast(op.Cast(w(19), to=11) * np.array(3.0), to=1),
     # Views.
@@ -166,7 +174,6 @@ CASES = {
 
 # The reference's own versions of these round to float32.
 class Erf(OpRun):
-
     def _run(self, x):
         return (np.vectorize(math.erf)(x),)
 
@@ -208,7 +215,8 @@ def test_gradient(case, harness):
     stored = {x.name: numpy_helper.to_array(x) for x in model.graph.initializer}
     values = {name: widened(x) for name, x in (feeds | stored).items()}
     reference = ReferenceEvaluator(
-        onnx.ModelProto.FromString(model.SerializeToString()), new_ops=[Erf, RMSNormalization, LayerNormalization, GroupNormalization, Cast]
+        onnx.ModelProto.FromString(model.SerializeToString()),
+        new_ops=[Erf, RMSNormalization, LayerNormalization, GroupNormalization, Cast],
     )
     (result,) = reference.run(None, values)
     labels = np.float32(normal(result.shape))

@@ -92,7 +92,12 @@ def test_cross_entropy_of_sequences_probabilities_and_images():
     w, x = weight(5, 4), np.float32(normal((2, 4, 6, 5)))
     labels = np.arange(48).reshape(2, 4, 6) % 4
     scores = Input("n", "seq", 5) @ w
-    for y in scores, op.Softmax(scores), op.LogSoftmax(scores):
+    for y in (
+        scores,
+        op.Softmax(scores),
+        op.LogSoftmax(scores),
+        op.Squeeze(op.Softmax(op.Unsqueeze(scores, [3]), axis=2), [3]),
+    ):
         loss = corbel.Trainer(named([y])).step(x[0], np.where(labels[0] == 3, -100, labels[0]))
         kept = labels[0] != 3
         assert loss == pytest.approx(cross_entropy((x[0] @ w)[kept], labels[0][kept]), 1e-5)
@@ -151,9 +156,10 @@ def test_an_infinite_gradient_changes_nothing():
         (op.ArgMax, {}, r"\(ArgMax\) is not a tensor of floats"),
         (
             lambda x: op.RNN(x, weight(1, 2, 4), weight(1, 2, 2), hidden_size=2),
-            {},
+            {"loss": "mse"},
             r"\(RNN\) has no",
         ),
+        (lambda x: x @ weight(4, 1), {}, "a score for each class"),
         (op.Relu, {"freeze": "*"}, "nothing to train"),
         (op.Relu, {"freeze": "fc"}, '"fc" matches no parameter.*"constant_0"'),
         (op.Relu, {"lora": "fc"}, '"fc" matches no product.*"MatMul_0"'),
@@ -171,8 +177,32 @@ def test_refusals(build, options, message):
 
 
 def test_freezing_goes_by_whole_parts_of_names(network):
-    state = corbel.Trainer(network, freeze=["fc1", "BatchNorm*"]).state()
-    assert [name for name in state if "optimizer/" not in name] == ["fc10.weight"]
+    trainer = corbel.Trainer(network, freeze=["fc1", "BatchNorm*"])
+    assert [port.name for port in trainer.weights] == ["fc10.weight"]
+
+
+def test_what_exporters_leave_among_the_parameters():
+    arrays = {
+        "val_1": weight(5, 5),
+        "val_2": np.float32([0.5]),
+        "val_3": np.ones(5, "f"),
+        "rope.inv_freq": weight(5),
+        "mask": np.float32([0, 0, 0, 0, -1e9]),
+        "gain": np.float32([2]),
+    }
+    y = Input("n", 5) @ arrays["val_1"]
+    for array in list(arrays.values())[1:]:
+        y = y * array + op.Cast(op.Shape(arrays["val_1"], end=1), to=1)
+    model = named([y], **arrays)
+    scopes = "['', 'layers.0', 'layers.0.q_proj', 'linear']"
+    model.graph.node[0].metadata_props.add(key="pkg.torch.onnx.name_scopes", value=scopes)
+
+    def trained(**options):
+        return [port.name for port in corbel.Trainer(model, **options).weights]
+
+    assert trained() == ["val_1", "gain"]
+    assert trained(freeze="layers.0") == ["gain"]
+    assert trained(lora="q_proj") == ["MatMul_0.lora_A.weight", "MatMul_0.lora_B.weight"]
 
 
 def test_batch_norm_and_dropout_behave_as_in_training(batch, tmp_path):
@@ -214,6 +244,7 @@ def test_resuming_repeats_a_run_exactly(network, batch, device, tmp_path):
     assert [resumed.step(*batch) for _ in range(5)] == [whole.step(*batch) for _ in range(5)]
     np.testing.assert_equal(resumed.state(), whole.state())
     assert resumed.steps == 10
+    assert (tmp_path / "c.safetensors").stat().st_mode == network.stat().st_mode
 
 
 def test_bad_checkpoints_change_nothing(network, batch, tmp_path):

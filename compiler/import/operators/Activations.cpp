@@ -9,7 +9,8 @@
 namespace corbel::importer {
 namespace {
 
-Tensor softplus(Tensor x) { return maximum(x, 0) + log1p(exp(-abs(x))); }
+/// Both terms count 0 as positive, which gives the right gradient there.
+Tensor softplus(Tensor x) { return where(x < 0, 0, x) + log1p(exp(where(x < 0, x, -x))); }
 
 Tensor elu(Tensor x, double alpha) { return where(x < 0, alpha * (exp(x) - 1), x); }
 
@@ -158,7 +159,7 @@ void addActivations(Registry &registry) {
   });
   registry.addFormula("Celu", 12, [](Node &node, Tensor x) {
     double alpha = node.real("alpha", 1);
-    return maximum(x, 0) + minimum(alpha * (exp(x / alpha) - 1), 0);
+    return where(x < 0, alpha * (exp(x / alpha) - 1), x);
   });
   registry.addFormula("Shrink", 9, [](Node &node, Tensor x) {
     double bias = node.real("bias", 0), lambda = node.real("lambd", 0.5);

@@ -14,10 +14,13 @@ constexpr double large = 1 << 28;
 
 Tensor withSignOf(Tensor x, Tensor magnitude) { return where(x < 0, -magnitude, magnitude); }
 
+/// Unlike `abs` it has a slope at 0, so an odd function of it has the right gradient there.
+Tensor magnitude(Tensor x) { return withSignOf(x, x); }
+
 Tensor arctangent(Tensor x) {
   // Halving an angle of at most π/4 twice leaves a tangent below 0.2, where each term of the series
   // adds 4.6 bits.
-  Tensor t = minimum(abs(x), 1 / abs(x));
+  Tensor t = where(abs(x) > 1, 1 / abs(x), magnitude(x));
   t = t / (1 + sqrt(1 + square(t)));
   t = t / (1 + sqrt(1 + square(t)));
   int terms = x.type().isF64() ? 12 : 5;
@@ -35,7 +38,7 @@ Tensor hyperbolicCosine(Tensor x) {
 }
 
 Tensor inverseHyperbolicSine(Tensor x) {
-  Tensor a = abs(x), small = log1p(a + square(a) / (1 + sqrt(1 + square(a))));
+  Tensor a = magnitude(x), small = log1p(a + square(a) / (1 + sqrt(1 + square(a))));
   return withSignOf(x, where(a > large, log(a) + ln2, small));
 }
 
@@ -57,7 +60,7 @@ void addTrigonometry(Registry &registry) {
   registry.addFormula("Asinh", 9, [](Node &, Tensor x) { return inverseHyperbolicSine(x); });
   registry.addFormula("Acosh", 9, [](Node &, Tensor x) { return inverseHyperbolicCosine(x); });
   registry.addFormula("Atanh", 9, [](Node &, Tensor x) {
-    return withSignOf(x, 0.5 * log1p(2 * abs(x) / (1 - abs(x))));
+    return withSignOf(x, 0.5 * log1p(2 * magnitude(x) / (1 - abs(x))));
   });
 }
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from corbel._errors import FileError, from_system
-from corbel._files import replacing
+from corbel._files import keeping_mode, replacing
 from corbel._types import Array
 
 FORMAT, VERSION = "corbel-checkpoint", 1
@@ -27,8 +27,7 @@ class Checkpoint(NamedTuple):
         if self.lora_alpha is not None:
             metadata["lora_alpha"] = self.lora_alpha
         try:
-            with replacing(path) as partial:
-                partial.touch()
+            with replacing(path) as partial, keeping_mode(partial):
                 save_file(self.tensors, partial, {k: str(v) for k, v in metadata.items()})
                 with partial.open("rb") as file:
                     os.fsync(file.fileno())

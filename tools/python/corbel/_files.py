@@ -33,6 +33,15 @@ def partial_file(folder: Path) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
+def keeping_mode(path: Path) -> Iterator[None]:
+    """Creates a file, for a writer that would leave one which only its owner can read."""
+    path.touch()
+    mode = path.stat().st_mode
+    yield
+    path.chmod(mode)
+
+
+@contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A file to write, which becomes `path` unless the block raises."""
     path = path.resolve()

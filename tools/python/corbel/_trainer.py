@@ -30,6 +30,13 @@ def checked_rate(rate: object) -> float:
     return float(rate)
 
 
+def patterns_of(option: str, given: Any) -> list[tuple[str, str]]:
+    try:
+        return [(option, pattern) for pattern in listed(given or ())]
+    except TypeError:
+        raise ArgumentError(f"{option}: expected names, got {given!r}") from None
+
+
 def as_labels(labels: Any, port: Port) -> Any:
     """Labels come in whatever width a data set stores them."""
     if isinstance(labels, np.ndarray | np.generic) and np.can_cast(
@@ -70,11 +77,13 @@ class Trainer:
         self.learning_rate = checked_rate(learning_rate)
         # That of all the gradients of the last step together, before clipping.
         self.gradient_norm = math.nan
+        if not isinstance(loss, str):
+            raise ArgumentError(f"loss: expected a name, got {loss!r}")
         try:
             beta1, beta2 = betas or (None, None)
-            patterns = [("freeze", x) for x in listed(freeze)] + [("lora", x) for x in listed(lora)]
         except (TypeError, ValueError):
-            raise ArgumentError("betas is a pair, and freeze and lora are lists of names") from None
+            raise ArgumentError(f"betas: expected two numbers, got {betas!r}") from None
+        patterns = [*patterns_of("freeze", freeze), *patterns_of("lora", lora)]
         settings = {
             "loss": loss,
             "optimizer": optimizer,
@@ -103,6 +112,8 @@ class Trainer:
         *inputs, self._rate = self._step.inputs
         self._labels = inputs.pop() if loss in BUILT_IN_LOSSES else None
         self._states = describe(self._step._artifact.states())
+        # What steps may change of the model: its parameters, and BatchNorm's statistics.
+        self.weights = tuple(x for x in self._states if not x.name.startswith(OPTIMIZER_PREFIX))
         self._lock = threading.Lock()
         self.inputs, self.device, self.threads = (
             tuple(inputs),

@@ -10,7 +10,7 @@ from safetensors.numpy import load_file, save_file
 
 from corbel._checkpoint import Checkpoint
 from corbel._errors import ArgumentError, FileError, quote
-from corbel._files import replacing
+from corbel._files import keeping_mode, replacing
 from corbel._types import Array
 
 WEIGHTS, INDEX, HEAD = "model.safetensors", "model.safetensors.index.json", "lm_head"
@@ -57,7 +57,7 @@ def export_folder(folder: Path, checkpoint: Checkpoint, path: Path) -> None:
         tensors[f"{node}.weight"] = np.ascontiguousarray(old.astype(np.float32) + change, old.dtype)
 
     path.mkdir(exist_ok=True)
-    with replacing(path / WEIGHTS) as weights:
+    with replacing(path / WEIGHTS) as weights, keeping_mode(weights):
         try:
             save_file(tensors, weights, {"format": "pt"})
         except SafetensorError as error:
