@@ -18,7 +18,10 @@ LAYERS = {
     "int8": lambda x: x @ op.DequantizeLinear(np.int8(integers(-99, 99)((64, 96))), 0.002),
     "int4": lambda x: microsoft.MatMulNBits(
         *(x, np.uint8(integers(0, 256)((96, 2, 16))), weight(96 * 2) / 50, None, None, weight(96)),
-        **{"K": 64, "N": 96, "bits": 4, "block_size": 32},
+        K=64,
+        N=96,
+        bits=4,
+        block_size=32,
     ),
 }
 

@@ -26,7 +26,7 @@ def wait_until_idle() -> None:
     raise RuntimeError("a thread pool keeps spinning, so the timings would not be fair")
 
 
-def repeat(run: Callable[[], None], seconds: float, at_least: int) -> list[float]:
+def repeat(run: Callable[[], object], seconds: float, at_least: int) -> list[float]:
     """The time of each run."""
     times: list[float] = []
     deadline = time.perf_counter() + seconds
@@ -37,7 +37,7 @@ def repeat(run: Callable[[], None], seconds: float, at_least: int) -> list[float
 
 
 def alternate(
-    rivals: Sequence[Callable[[], None]],
+    rivals: Sequence[Callable[[], object]],
     rounds: int,
     between_rounds: Callable[[], None] = lambda: None,
 ) -> list[float]:

@@ -95,7 +95,7 @@ def compare_cnn(rounds: int) -> None:
             sys.exit(f"error: the losses differ: {losses}")
         times = alternate(steps, rounds)
         figures = (
-            f"{x} {t * 1e3:.1f} ms ({t / times[0]:.2f}×)"
+            f"{x} {t * 1e3:.1f} ms ({t / times[0]:.2f}x)"
             for x, t in zip(ENGINES, times, strict=True)
         )
         print(f"{threads} threads: {'; '.join(figures)}")
@@ -148,7 +148,7 @@ def compare_lora() -> None:
             optimizer.step()
             ratios.append((time.perf_counter() - middle) / (middle - start))
         report(f"after {LORA_STEPS} steps", scratch)
-        print(f"a step of PEFT takes {statistics.median(ratios):.2f}× as long")
+        print(f"a step of PEFT takes {statistics.median(ratios):.2f}x as long")
 
         ours.export(scratch / "merged")
         merged = transformers.AutoModelForCausalLM.from_pretrained(

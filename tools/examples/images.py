@@ -51,7 +51,7 @@ def cifar10(folder: Path) -> list[Images]:
 
 
 def digits() -> list[Images]:
-    """1,797 digits of 8×8 by Alpaydin and Kaynak, of which every fifth is held out."""
+    """1,797 digits of 8 by 8 pixels, by Alpaydin and Kaynak, of which every fifth is held out."""
     from sklearn.datasets import load_digits
 
     data = load_digits()

@@ -21,7 +21,7 @@ def read_weights(folder: Path) -> dict[str, Array]:
     shards = {WEIGHTS}
     if not (folder / WEIGHTS).exists():
         shards = set(json.loads((folder / INDEX).read_bytes())["weight_map"].values())
-    tensors = {}
+    tensors: dict[str, Array] = {}
     for shard in sorted(shards):
         tensors |= load_file(folder / Path(shard).name)
     return tensors
