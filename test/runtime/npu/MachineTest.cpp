@@ -68,6 +68,7 @@ TEST(Machine, MisspeltFields) {
   expectRefusal(edited("bf16", "bfloat16"), "[array.rates] has fp32, fp16, bf16, int8");
   expectRefusal(edited("[dram]", "[=dram]"), "\"[=dram]\" is not TOML");
   expectRefusal(edited("lanes", "länes"), "is not TOML");
+  expectRefusal(edited("[dram]", "µs\n[dram]"), "is not TOML");
   expectRefusal(edited("[dram]", "[[dram]]"), "dram is a list, and must be a table");
 }
 
