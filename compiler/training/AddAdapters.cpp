@@ -48,13 +48,7 @@ struct AddAdapters : StepPass<impl::AddAdaptersBase<AddAdapters>> {
       Tensor up = addParameter(b, (node + ".lora_B.weight").str(),
                                b.splat(0, b.getF32Type(), {y.size(-1), rank.getValue()}));
       Tensor low = matmul(x, down.transpose({1, 0})) * (alpha / double(rank));
-      Tensor sum = y + matmul(low, up.transpose({1, 0})).cast(y.type());
-      op->replaceUsesWithIf(ValueRange(sum.value()), [&](OpOperand &use) {
-        return use.getOwner() != sum.value().getDefiningOp();
-      });
-      for (Step::Result &result : step.results)
-        if (result.tensor.value() == op)
-          result.tensor = sum;
+      step.replace(op, y + matmul(low, up.transpose({1, 0})).cast(y.type()));
     }
   }
 

@@ -80,6 +80,13 @@ Tensor Step::addState(const Twine &name, graph::TensorType type) {
   return state;
 }
 
+void Step::replace(Value tensor, Tensor with) {
+  tensor.replaceAllUsesExcept(with, with.value().getDefiningOp());
+  for (Result &result : results)
+    if (result.tensor.value() == tensor)
+      result.tensor = with;
+}
+
 SmallVector<Tensor> Step::parameters() {
   SmallVector<Tensor> found;
   for (BlockArgument argument : function.getArguments())

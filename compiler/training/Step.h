@@ -36,6 +36,9 @@ public:
   /// Adds a state's next value to the results.
   void update(Tensor state, Tensor next) { results.push_back({next, nameOf(state), ownedRole}); }
 
+  /// Among the results too. The operation that makes `with` may go on reading `tensor`.
+  void replace(mlir::Value tensor, Tensor with);
+
   llvm::SmallVector<Tensor> parameters();
   llvm::StringRef nameOf(mlir::Value argument);
   /// As in `node "/fc/MatMul" (MatMul)`.

@@ -57,7 +57,7 @@ struct WholeSequences : StepPass<impl::WholeSequencesBase<WholeSequences>> {
     for (auto op : step.function.getOps<graph::CachedAttentionOp>()) {
       b.setInsertionPoint(op);
       b.location = op.getLoc();
-      op.replaceAllUsesWith(attendCausally(b, op, batch, seq).value());
+      step.replace(op, attendCausally(b, op, batch, seq));
     }
     b.setInsertionPointToEnd(b.main);
     step.results[0].tensor = step.results[0].tensor.split(0, {batch, seq});

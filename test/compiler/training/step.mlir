@@ -10,8 +10,8 @@
 // LOSS: graph.bind {{.*}} out of range for 3 classes
 // LOSS: graph.matmul
 
-// STEP: "labels"{{.*}}"learning_rate"{{.*}}"w"{{.*}}"optimizer/steps"{{.*}}"optimizer/momentum/w"
-// STEP-SAME: -> ({{.*}}"loss"{{.*}}"gradient_norm"{{.*}}"optimizer/momentum/w"{{.*}}"w"{{.*}}"optimizer/steps"
+// STEP: "labels"{{.*}}"learning_rate"{{.*}}"w"{{.*}}"optimizer/steps"{{.*}}"optimizer/momentum/w"{{.*}} -> (
+// STEP-SAME: "loss"{{.*}}"gradient_norm"{{.*}}"optimizer/momentum/w"{{.*}}"w"{{.*}}"optimizer/steps"
 
 // State is written in place, and only after the checks.
 // PLAN: %[[W:.*]] = plan.input "w" role "owned"
