@@ -3,6 +3,7 @@
 import random
 import tempfile
 from collections.abc import Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -66,7 +67,7 @@ def consult(session: onnxruntime.InferenceSession, sizes: dict[str, int], seed: 
     return Run(feeds, expected, slack)
 
 
-def runs_of(model: onnx.ModelProto, seed: int) -> list[Run]:
+def consult_at_sizes(model: onnx.ModelProto, seed: int) -> list[Run]:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads, options.log_severity_level = 1, 4
@@ -81,6 +82,15 @@ def runs_of(model: onnx.ModelProto, seed: int) -> list[Run]:
         least = int(b"ReduceMean" in model.SerializeToString())
         bindings.append({name: rng.choice([least, 1, 1, 2]) for name in SYMBOLS})
     return list(filter(None, (consult(session, sizes, seed) for sizes in bindings)))
+
+
+def runs_of(model: onnx.ModelProto, seed: int) -> list[Run]:
+    """The oracle has a process to itself, since a few graphs crash it."""
+    with ProcessPoolExecutor(1) as pool:
+        try:
+            return pool.submit(consult_at_sizes, model, seed).result()
+        except BrokenExecutor:
+            return []
 
 
 def difference(actual: Value, expected: Tensor, slack: Tensor) -> str | None:
