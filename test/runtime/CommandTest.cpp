@@ -8,6 +8,8 @@
 namespace corbel::test {
 namespace {
 
+constexpr bool isSanitized = __has_feature(address_sanitizer) || __has_feature(thread_sanitizer);
+
 namespace fs = std::filesystem;
 using nlohmann::json;
 using testing::ContainsRegex;
@@ -198,6 +200,8 @@ TEST_F(Command, CompileBecomesTheCompilerBesideIt) {
 }
 
 TEST_F(Command, AFailedWriteIsAnErrorAndNotASignal) {
+  if (isSanitized)
+    GTEST_SKIP() << "a sanitizer's own runtime is in the way";
   Outcome outcome = execute({"sh", "-c", "exec \"$0\" devices >/dev/full", CORBEL_COMMAND});
   EXPECT_EQ(outcome.status, 1);
   EXPECT_THAT(outcome.err, HasSubstr("cannot write to standard output"));
@@ -207,6 +211,8 @@ TEST_F(Command, AFailedWriteIsAnErrorAndNotASignal) {
 }
 
 TEST_F(Command, OlderProcessorsGetTheirVariantOrAnExplanation) {
+  if (isSanitized)
+    GTEST_SKIP() << "a sanitizer's own runtime is in the way";
   if (!fs::exists(QEMU))
     GTEST_SKIP() << "qemu-x86_64 is not installed";
   ModelBuilder builder(pathOf("m"));
@@ -231,6 +237,8 @@ TEST_F(Command, OlderProcessorsGetTheirVariantOrAnExplanation) {
 }
 
 TEST_F(Command, TheExampleRunsAModelIn30Lines) {
+  if (isSanitized)
+    GTEST_SKIP() << "a sanitizer's own runtime is in the way";
   EXPECT_LE(std::ranges::count(readFile(EXAMPLE_SOURCE), '\n'), 30);
   EXPECT_EQ(execute({EXAMPLE, affine()}).out, "3\n8\n15\n24\n");
   Outcome outcome = execute({EXAMPLE, lookup()});
@@ -239,6 +247,8 @@ TEST_F(Command, TheExampleRunsAModelIn30Lines) {
 }
 
 TEST_F(Command, TheLibraryIsSmallAndStandsAlone) {
+  if (isSanitized)
+    GTEST_SKIP() << "a sanitizer's own runtime is in the way";
   ASSERT_EQ(execute({"strip", SHARED_LIBRARY, "-o", "stripped"}).status, 0);
   EXPECT_LT(fs::file_size(pathOf("stripped")), 1'000'000U);
 
