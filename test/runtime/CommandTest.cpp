@@ -8,7 +8,11 @@
 namespace corbel::test {
 namespace {
 
-constexpr bool isSanitized = __has_feature(address_sanitizer) || __has_feature(thread_sanitizer);
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+constexpr bool isSanitized = true;
+#else
+constexpr bool isSanitized = false;
+#endif
 
 namespace fs = std::filesystem;
 using nlohmann::json;
