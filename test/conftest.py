@@ -1,13 +1,17 @@
 """Runs each numerical test in each configuration of the compiler, or in a fixed sample of them."""
 
+import shutil
 import zlib
 
 import pytest
 
 import graphs
+from benchmark.models import export_environment
 from decoders import folder_of, write_tokenizer
-from devtools.project import CorbelError, corbel
+from devtools.project import BUILD, CorbelError, corbel
 from harness import CONFIGURATIONS, Harness
+
+FRAMEWORK_BYTES = 15e9
 
 
 def pytest_addoption(parser):
@@ -75,3 +79,12 @@ def chat(chat_folder):
     path = chat_folder.parent / "chat.corbel"
     corbel("compile", chat_folder, "-o", path)
     return path
+
+
+@pytest.fixture(scope="session")
+def framework_python():
+    """An interpreter that has PyTorch and Keras."""
+    is_installed = (BUILD / "export-environment").exists()
+    if not is_installed and shutil.disk_usage(BUILD).free < FRAMEWORK_BYTES:
+        pytest.skip("there is no room on the disk for PyTorch")
+    return export_environment() / "bin" / "python"

@@ -19,7 +19,6 @@ from devtools.project import BUILD, ROOT
 
 BLOCK = re.compile(r'^```(\w+)(?: title="(.*?)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
 # PyTorch comes with 5 GB of GPU libraries.
-FRAMEWORK_BYTES = 15e9
 
 
 def run_page(name, folder, python=sys.executable, **environment):
@@ -80,14 +79,7 @@ def test_embedding_in_an_installation_that_was_moved(folder):
     )
 
 
-def test_frameworks(tmp_path):
-    environment = BUILD / "export-environment"
-    if not environment.exists() and shutil.disk_usage(BUILD).free < FRAMEWORK_BYTES:
-        pytest.skip("there is no room on the disk for PyTorch")
-    tools = ROOT / "tools"
-    install = tools / "devtools" / "environment.sh"
-    subprocess.check_call([install, environment, tools / "benchmark" / "requirements.txt"])
-    python = environment / "bin" / "python"
-    run_page("frameworks.md", tmp_path, python, KERAS_HOME=str(tmp_path))
-    checks = [python, Path(__file__).with_name("torch_backend_checks.py")]
+def test_frameworks(framework_python, tmp_path):
+    run_page("frameworks.md", tmp_path, framework_python, KERAS_HOME=str(tmp_path))
+    checks = [framework_python, Path(__file__).with_name("torch_backend_checks.py")]
     subprocess.check_call(checks, env={**os.environ, "PYTHONPATH": str(BUILD / "python")})

@@ -2,19 +2,14 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
-import pytest
 
-from benchmark.models import export_environment
 from devtools.emulator import Emulator
-from devtools.project import BUILD
 
-FRAMEWORK_BYTES = 8 << 30
 # A process of its own, since a driver is chosen when its library is first opened.
 PROGRAM = """
 import sys, corbel, numpy
@@ -25,14 +20,10 @@ print([trainer.step(*batch) for batch in zip(run["x"][: int(steps)], run["labels
 """
 
 
-def test_losses_follow_pytorch(tmp_path):
-    if (
-        not (BUILD / "export-environment").exists()
-        and shutil.disk_usage(BUILD).free < FRAMEWORK_BYTES
-    ):
-        pytest.skip("there is no room on the disk for PyTorch")
-    python = export_environment() / "bin" / "python"
-    subprocess.check_output([python, Path(__file__).with_name("pytorch_runs.py"), tmp_path])
+def test_losses_follow_pytorch(framework_python, tmp_path):
+    subprocess.check_output(
+        [framework_python, Path(__file__).with_name("pytorch_runs.py"), tmp_path]
+    )
     for name in "cnn", "transformer":
         expected = np.load(tmp_path / f"{name}.npz")["losses"]
         assert expected[-1] < expected[0] / 2

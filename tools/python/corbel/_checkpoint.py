@@ -5,12 +5,16 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from corbel._errors import FileError, from_system
+from corbel._errors import FileError, from_system, quote
 from corbel._files import keeping_mode, replacing
 from corbel._types import Array
 
 FORMAT, VERSION = "corbel-checkpoint", 1
 OPTIMIZER_PREFIX = "optimizer/"
+
+
+def misfit(name: str) -> FileError:
+    return FileError(f"the checkpoint is of another model: {quote(name)} does not fit")
 
 
 class Checkpoint(NamedTuple):

@@ -2,7 +2,6 @@
 
 import math
 import numbers
-import tempfile
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -74,6 +73,8 @@ class Trainer:
         threads: int | None = None,
         **options: Unpack[CompileOptions],
     ) -> None:
+        import tempfile  # `import corbel` need not wait for it.
+
         self.learning_rate = checked_rate(learning_rate)
         # That of all the gradients of the last step together, before clipping.
         self.gradient_norm = math.nan

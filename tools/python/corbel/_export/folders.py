@@ -8,8 +8,8 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
-from corbel._checkpoint import Checkpoint
-from corbel._errors import ArgumentError, FileError, quote
+from corbel._checkpoint import Checkpoint, misfit
+from corbel._errors import ArgumentError, FileError
 from corbel._files import keeping_mode, replacing
 from corbel._types import Array
 
@@ -53,7 +53,7 @@ def export_folder(folder: Path, checkpoint: Checkpoint, path: Path) -> None:
         change = change if is_gpt2 and node != HEAD else change.T
         old = tensors.get(f"{node}.weight")
         if old is None or old.shape != change.shape:
-            raise FileError(f"the checkpoint is of another model: {quote(node)} does not fit")
+            raise misfit(node)
         tensors[f"{node}.weight"] = np.ascontiguousarray(old.astype(np.float32) + change, old.dtype)
 
     path.mkdir(exist_ok=True)

@@ -10,9 +10,9 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import helper, numpy_helper
 
-from corbel._checkpoint import Checkpoint
+from corbel._checkpoint import Checkpoint, misfit
 from corbel._compiler import run_compiler
-from corbel._errors import FileError, from_system, quote
+from corbel._errors import FileError, from_system
 from corbel._model import Model
 from corbel._source import Source
 from corbel._types import Array
@@ -30,10 +30,6 @@ def load(content: Path | bytes) -> onnx.ModelProto:
         raise from_system("read", content, error) from None
     except (DecodeError, onnx.checker.ValidationError) as error:
         raise FileError(f"cannot read the model: {error}") from None
-
-
-def misfit(name: str) -> FileError:
-    return FileError(f"the checkpoint is of another model: {quote(name)} does not fit")
 
 
 def clear(node: onnx.NodeProto, name: str) -> None:
