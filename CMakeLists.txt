@@ -22,6 +22,7 @@ add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initi
 include_directories(${PROJECT_SOURCE_DIR})
 include_directories(SYSTEM ${PROJECT_BINARY_DIR})
 
+include(tools/cmake/Precompile.cmake)
 add_subdirectory(runtime)
 if(CORBEL_BUILD_COMPILER)
   include(tools/cmake/MLIR.cmake)

@@ -27,6 +27,8 @@ add_library(CorbelArtifact STATIC
   platform/Memory.cpp
   platform/Resources.cpp
   support/Text.cpp)
+target_precompile_headers(CorbelArtifact PRIVATE
+  ${CORBEL_STANDARD_HEADERS} <runtime/artifact/Artifact_generated.h>)
 
 # The compiler's, but defined here because the runtime's tests need it where there is no LLVM.
 add_library(CorbelArtifactWriter STATIC ${PROJECT_SOURCE_DIR}/compiler/package/ArtifactWriter.cpp)
@@ -111,6 +113,8 @@ set_source_files_properties(
   executor/Workspace.cpp
   PROPERTIES COMPILE_OPTIONS -Os)
 target_link_libraries(CorbelStatic PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+corbel_share_headers(CorbelArtifact
+  CorbelArtifactWriter CorbelNPU CorbelNPUFile CorbelNPUSimulator CorbelStatic)
 
 # libcorbel.so: the same objects, less what the C API does not reach.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/api/Exports.map)

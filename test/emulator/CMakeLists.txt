@@ -4,7 +4,7 @@ find_package(Boost REQUIRED CONFIG COMPONENTS context)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/emulator)
 
 # The sanitizers do not follow its fibers.
-add_compile_options(-fno-sanitize=all )
+add_compile_options(-fno-sanitize=all)
 
 add_library(CorbelEmulator SHARED
   api/Device.cpp
@@ -27,6 +27,8 @@ add_library(CorbelEmulator SHARED
 # LLVM without MLIR, which would slow the start of every test's process.
 target_include_directories(CorbelEmulator SYSTEM PUBLIC ${LLVM_INCLUDE_DIRS})
 target_link_libraries(CorbelEmulator PUBLIC LLVM PRIVATE Boost::context)
+target_precompile_headers(CorbelEmulator PRIVATE
+  ${CORBEL_STANDARD_HEADERS} <llvm/ADT/APFloat.h> <llvm/IR/IRBuilder.h> <llvm/IR/Module.h>)
 # It writes its counters when the process ends, so it must not be unloaded before.
 target_link_options(CorbelEmulator PRIVATE LINKER:-z,nodelete,-z,defs,-Bsymbolic-functions)
 
@@ -35,6 +37,7 @@ function(corbel_stand_in target source name version)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SUFFIX .so.${version})
   target_link_libraries(${target} PRIVATE CorbelEmulator)
   target_link_options(${target} PRIVATE LINKER:-z,nodelete,-z,defs)
+  corbel_share_headers(CorbelEmulator ${target})
   add_dependencies(emulator ${target})
 endfunction()
 

@@ -16,50 +16,54 @@ endforeach()
 add_library(CorbelTestFixtures STATIC Fixtures.cpp)
 add_dependencies(CorbelTestFixtures test-kernels-1 test-kernels-100)
 target_compile_definitions(CorbelTestFixtures PUBLIC
+  CORBEL_COMMAND="$<TARGET_FILE:corbel>"
   TEST_KERNELS="$<TARGET_FILE:test-kernels-1>"
   OTHER_TEST_KERNELS="$<TARGET_FILE:test-kernels-100>")
 # Optimising GoogleTest's templates takes far longer than running the tests.
 target_compile_options(CorbelTestFixtures PUBLIC -O0)
 target_link_libraries(CorbelTestFixtures PUBLIC
-  CorbelArtifactWriter CorbelStatic GTest::gmock_main ZLIB::ZLIB)
+  CorbelArtifactWriter CorbelStatic GTest::gmock_main nlohmann_json::nlohmann_json ZLIB::ZLIB)
+target_precompile_headers(CorbelTestFixtures PRIVATE
+  ${CORBEL_STANDARD_HEADERS} <nlohmann/json.hpp> Fixtures.h)
 
-add_executable(runtime-tests ArtifactTest.cpp CPUDriverTest.cpp ExecutorTest.cpp GenerationTest.cpp
-  SessionTest.cpp)
-target_link_libraries(runtime-tests PRIVATE CorbelTestFixtures)
+# corbel_runtime_tests(NAME SOURCES... [LINK LIBRARIES...])
+function(corbel_runtime_tests name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" LINK)
+  add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
+  add_dependencies(${name} corbel)
+  target_link_libraries(${name} PRIVATE ${arg_LINK} CorbelTestFixtures)
+  corbel_share_headers(CorbelTestFixtures ${name})
+endfunction()
+
+corbel_runtime_tests(runtime-tests
+  ArtifactTest.cpp CPUDriverTest.cpp ExecutorTest.cpp GenerationTest.cpp SessionTest.cpp)
 
 # It replaces malloc, and so do the sanitizers.
 if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
-  add_executable(allocation-tests AllocationTest.cpp)
-  target_link_libraries(allocation-tests PRIVATE CorbelTestFixtures)
+  corbel_runtime_tests(allocation-tests AllocationTest.cpp)
 endif()
 
 add_library(count-allocations MODULE CountAllocations.c)
 target_compile_options(count-allocations PRIVATE -fno-sanitize=all)
 
-add_executable(command-tests CommandTest.cpp TensorFileTest.cpp)
-add_dependencies(command-tests corbel corbel-example-run)
+corbel_runtime_tests(command-tests CommandTest.cpp TensorFileTest.cpp LINK CorbelTensorFiles)
+add_dependencies(command-tests corbel-example-run)
 target_compile_definitions(command-tests PRIVATE
-  CORBEL_COMMAND="$<TARGET_FILE:corbel>"
   EXAMPLE="$<TARGET_FILE:corbel-example-run>"
   EXAMPLE_SOURCE="${PROJECT_SOURCE_DIR}/tools/examples/run.c"
   QEMU="${QEMU_X86_64}"
   SHARED_LIBRARY="$<TARGET_FILE:CorbelShared>")
-target_link_libraries(command-tests PRIVATE
-  CorbelTensorFiles CorbelTestFixtures nlohmann_json::nlohmann_json)
 
 add_library(CorbelPlanTests OBJECT PlanTest.cpp)
 target_link_libraries(CorbelPlanTests PUBLIC CorbelTestFixtures)
+corbel_share_headers(CorbelTestFixtures CorbelPlanTests)
 
-add_executable(opencl-tests OpenCLTest.cpp)
-add_dependencies(opencl-tests corbel)
+corbel_runtime_tests(opencl-tests OpenCLTest.cpp LINK CorbelPlanTests)
 target_compile_definitions(opencl-tests PRIVATE
-  CORBEL_COMMAND="$<TARGET_FILE:corbel>"
   OPENCL_KERNELS="${CMAKE_CURRENT_SOURCE_DIR}/Kernels.cl")
-target_link_libraries(opencl-tests PRIVATE CorbelPlanTests nlohmann_json::nlohmann_json)
 
 add_library(failing-opencl MODULE FailingOpenCL.cpp)
 target_include_directories(failing-opencl SYSTEM PRIVATE ${OPENCL_HEADERS})
 
 add_subdirectory(gpu)
-
 add_subdirectory(npu)

@@ -16,14 +16,15 @@ else()
   set(llvm_libraries ${CORBEL_LIBMLIR} LLVM)
 endif()
 
-# Parsing MLIR's headers is nine tenths of compiling a pass, so all files share one precompiled header.
+# Everything that TableGen writes.
+add_custom_target(CorbelGenerated)
+
+# The libraries, and the compiler's precompiled header.
 add_library(CorbelMLIR STATIC ${PROJECT_SOURCE_DIR}/tools/cmake/Precompiled.cpp)
 target_include_directories(CorbelMLIR SYSTEM PUBLIC ${LLVM_INCLUDE_DIRS})
 target_link_libraries(CorbelMLIR PUBLIC ${llvm_libraries})
 target_precompile_headers(CorbelMLIR PRIVATE ${PROJECT_SOURCE_DIR}/tools/cmake/Precompiled.h)
-
-# Everything that TableGen writes.
-add_custom_target(CorbelGenerated)
+add_dependencies(CorbelMLIR CorbelGenerated)
 
 # corbel_tablegen(NAME SOURCE.td OUTPUT "FLAGS" [OUTPUT "FLAGS"]...)
 function(corbel_tablegen name source)
@@ -49,8 +50,7 @@ endfunction()
 # Lets a target's sources use MLIR and the generated headers.
 function(corbel_use_mlir target)
   target_link_libraries(${target} PUBLIC CorbelMLIR)
-  target_precompile_headers(${target} REUSE_FROM CorbelMLIR)
-  add_dependencies(${target} CorbelGenerated)
+  corbel_share_headers(CorbelMLIR ${target})
 endfunction()
 
 # corbel_library(NAME SOURCES... [LINK LIBRARIES...])
@@ -65,9 +65,6 @@ endfunction()
 function(corbel_executable name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" LINK)
   add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
-  # The precompiled header is built with -fPIC, and must not meet -fPIE.
-  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
-  target_compile_options(${name} PRIVATE -fPIC)
   corbel_use_mlir(${name})
   target_link_libraries(${name} PRIVATE ${arg_LINK})
 endfunction()

@@ -1,6 +1,9 @@
-// The upstream headers that nearly every file of the compiler reads.
+// The headers that nearly every file of the compiler reads.
 
 #pragma once
+
+#include "dialects/graph/Graph.h"
+#include "runtime/support/Text.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -23,6 +26,7 @@
 #include "llvm/Support/Error.h"
 #include "llvm/Support/FormatVariadic.h"
 
+#include <filesystem>
 #include <map>
 #include <optional>
 #include <variant>

@@ -12,6 +12,7 @@ add_library(CorbelTensorFiles STATIC
   tensors/ValueProto.cpp)
 target_include_directories(CorbelTensorFiles SYSTEM PRIVATE ${ZLIB_HEADERS})
 target_link_libraries(CorbelTensorFiles PUBLIC CorbelStatic)
+corbel_share_headers(CorbelArtifact CorbelTensorFiles)
 
 add_library(CorbelPeaks STATIC Peaks.cpp)
 # The peaks must not depend on the build type.
@@ -39,3 +40,5 @@ add_executable(corbel
   Svg.cpp)
 target_link_libraries(corbel PRIVATE
   CorbelNPUFile CorbelPeaks CorbelTensorFiles CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_precompile_headers(corbel PRIVATE
+  ${CORBEL_STANDARD_HEADERS} <nlohmann/json.hpp> <runtime/artifact/Artifact_generated.h>)

@@ -24,6 +24,17 @@ def passes(command: Command) -> bool:
     return result.returncode == 0
 
 
+def clang_tidy(folder: Path = ROOT) -> Command:
+    """Checks the source files that follow, and the headers that they include from `folder`."""
+    subprocess.run(
+        ["cmake", "--build", BUILD, "--target", "tidy-own-code"],
+        check=True,
+        stdout=subprocess.DEVNULL,
+    )
+    plugin, headers = BUILD / "lib" / "libtidy-own-code.so", f"^{re.escape(str(folder))}/"
+    return ["clang-tidy-22", "--quiet", f"--load={plugin}", f"--header-filter={headers}"]
+
+
 def clang_tidy_commands(files: Sequence[Path]) -> list[Command]:
     """One command for each source file; a header is checked where it is included."""
     database = json.loads((BUILD / "compile_commands.json").read_text())
@@ -32,10 +43,10 @@ def clang_tidy_commands(files: Sequence[Path]) -> list[Command]:
     for path in sources:
         if path not in built:
             print(f"note: {path} is not built, so clang-tidy guesses its flags")
-    headers = f"--header-filter=^{re.escape(str(ROOT))}/"
     # The longest first, so that no core is left alone with one at the end.
     sources.sort(key=lambda path: -path.stat().st_size)
-    return [["clang-tidy-22", "--quiet", "-p", BUILD, headers, path] for path in sources]
+    tidy = clang_tidy()
+    return [[*tidy, "-p", BUILD, path] for path in sources]
 
 
 def lint(under: Sequence[Path] = (ROOT,)) -> Tally:

@@ -2,11 +2,8 @@
 find_path(CUDA_HEADERS cuda.h PATHS /usr/local/cuda/include)
 find_path(HIP_HEADERS hip/hip_runtime_api.h PATHS /opt/rocm/include)
 
-add_executable(gpu-host-tests
+corbel_runtime_tests(gpu-host-tests
   CUDADeclarationsTest.cpp DiagnosisTest.cpp GraphCacheTest.cpp HIPDeclarationsTest.cpp)
-add_dependencies(gpu-host-tests corbel)
-target_compile_definitions(gpu-host-tests PRIVATE CORBEL_COMMAND="$<TARGET_FILE:corbel>")
-target_link_libraries(gpu-host-tests PRIVATE CorbelTestFixtures nlohmann_json::nlohmann_json)
 foreach(headers CUDA_HEADERS HIP_HEADERS)
   if(${headers})
     target_include_directories(gpu-host-tests SYSTEM PRIVATE ${${headers}})
@@ -31,12 +28,10 @@ endfunction()
 corbel_test_image(kernels.ptx nvptx64-nvidia-cuda -march=sm_75 -S)
 corbel_test_image(kernels.hsaco amdgcn-amd-amdhsa "-mcpu=gfx1032;-mcode-object-version=5" -nostdlib)
 
-add_executable(gpu-driver-tests
-  ChoiceTest.cpp Emulation.cpp QueueTest.cpp Spy.cpp kernels.hsaco kernels.ptx)
-add_dependencies(gpu-driver-tests corbel emulator)
+corbel_runtime_tests(gpu-driver-tests
+  ChoiceTest.cpp Emulation.cpp QueueTest.cpp Spy.cpp kernels.hsaco kernels.ptx LINK CorbelPlanTests)
+add_dependencies(gpu-driver-tests emulator)
 target_compile_definitions(gpu-driver-tests PRIVATE
-  CORBEL_COMMAND="$<TARGET_FILE:corbel>"
   CUDA_KERNELS="${CMAKE_CURRENT_BINARY_DIR}/kernels.ptx"
   HIP_KERNELS="${CMAKE_CURRENT_BINARY_DIR}/kernels.hsaco"
   STAND_INS="${PROJECT_BINARY_DIR}/emulator")
-target_link_libraries(gpu-driver-tests PRIVATE CorbelPlanTests nlohmann_json::nlohmann_json)
