@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 
 from devtools import qemu
 from devtools.cases import run_artifact
 from devtools.compare import Tolerance, mismatch
 from devtools.emulator import Emulator
+from devtools.oracle import unoptimised_session
 from devtools.project import TIMEOUT_SECONDS, corbel, isolating
 from graphs import to_model
 
@@ -93,10 +93,7 @@ CONFIGURATIONS = [
 
 
 def run_unoptimised(model, feeds):
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds)
+    return unoptimised_session(model).run(None, feeds)
 
 
 def run_numpy(function, feeds):

@@ -14,6 +14,8 @@ OPSET = 21
 Size = int | str
 Shape = Sequence[Size]
 SYMBOLS, LARGEST_BINDING = ("n", "m"), 19
+# A dynamic dimension that is always bound to 1, so that only the run knows what is broadcast.
+UNIT = "unit"
 SIZES = 1, 1, 2, 3, 3, 4, 5, 7, 8, 8, 9, 16, 17, 24, 31, 32, 33, 48, 64, 65
 MAX_ELEMENTS, MAX_RANK = 200_000, 5
 
@@ -72,10 +74,11 @@ class Builder(random.Random):
         self.names += 1
         return f"{stem}_{self.names}"
 
-    def input(self, shape: Shape) -> Tensor:
+    def input(self, shape: Shape, is_shared: bool = True) -> Tensor:
         require(most_elements(shape) <= MAX_ELEMENTS)
         self.inputs.append(Tensor(self.name("x"), tuple(shape)))
-        self.tensors.append(self.inputs[-1])
+        if is_shared:
+            self.tensors.append(self.inputs[-1])
         return self.inputs[-1]
 
     def constant(self, values: Any, dtype: Any = None) -> str:

@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 import onnx
 from onnx import TensorProto
 
-from devtools.graphs import anchors, maps, views
+from devtools.graphs import anchors, layers, maps, patterns, views
 from devtools.graphs.builder import SYMBOLS, Builder, Tensor, declare
 
 Move = Callable[[Builder, Tensor], Tensor]
-MAX_STEPS, ATTEMPTS = 9, 20
+MAX_STEPS, ATTEMPTS = 5, 20
 
 
 def body_of(b: Builder, x: Tensor) -> onnx.ValueInfoProto:
     y = x
     for _ in range(b.randint(1, 2)):
-        y = b.choice([*maps.MOVES, anchors.softmax, anchors.norm, views.scatter])(b, y)
+        y = b.choice([*maps.MOVES, patterns.softmax, patterns.norm, views.scatter])(b, y)
     return declare(y.name)
 
 
@@ -38,7 +38,15 @@ def loop(b: Builder, x: Tensor) -> Tensor:
     return b.op("Loop", x.shape, count, "", x, body=b.subgraph(inputs, build))
 
 
-MOVES: dict[Move, int] = {**views.MOVES, **maps.MOVES, **anchors.MOVES, branch: 1, loop: 1}
+MOVES: dict[Move, int] = {
+    **views.MOVES,
+    **maps.MOVES,
+    **anchors.MOVES,
+    **patterns.MOVES,
+    **layers.MOVES,
+    branch: 1,
+    loop: 1,
+}
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,8 @@ import onnxruntime
 from devtools.cases import run_artifact
 from devtools.compare import Tensor, Value, describe
 from devtools.emulator import Emulator
-from devtools.graphs.builder import LARGEST_BINDING, SYMBOLS
+from devtools.graphs.builder import LARGEST_BINDING, SYMBOLS, UNIT
+from devtools.oracle import unoptimised_session
 from devtools.project import TIMEOUT_SECONDS, CorbelError, corbel
 
 # Inputs are moved by this share of their size, which is a hundred roundings.
@@ -68,11 +69,8 @@ def consult(session: onnxruntime.InferenceSession, sizes: dict[str, int], seed: 
 
 
 def consult_at_sizes(model: onnx.ModelProto, seed: int) -> list[Run]:
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
     try:
-        session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+        session = unoptimised_session(model)
     except Exception:
         return []
     rng = random.Random(seed)
@@ -81,7 +79,7 @@ def consult_at_sizes(model: onnx.ModelProto, seed: int) -> list[Run]:
         # ONNX leaves the mean of nothing undefined.
         least = int(b"ReduceMean" in model.SerializeToString())
         bindings.append({name: rng.choice([least, 1, 1, 2]) for name in SYMBOLS})
-    return list(filter(None, (consult(session, sizes, seed) for sizes in bindings)))
+    return list(filter(None, (consult(session, sizes | {UNIT: 1}, seed) for sizes in bindings)))
 
 
 def runs_of(model: onnx.ModelProto, seed: int) -> list[Run]:

@@ -82,6 +82,8 @@ def repeat(b: Builder, x: Tensor) -> Tensor:
 def concatenate(b: Builder, x: Tensor) -> Tensor:
     axis = b.axis(x)
     sizes = [x.shape[axis] if b.chance(0.6) else b.size() for _ in range(b.randint(1, 3))]
+    if b.chance(0.05):
+        sizes *= 20
     parts = [x, *(b.operand(replaced(x.shape, axis, size)) for size in sizes)]
     b.shuffle(parts)
     total = sum(fixed(part.shape[axis]) for part in parts)
@@ -103,7 +105,34 @@ def gather(b: Builder, x: Tensor) -> Tensor:
     size, sizes = fixed(x.shape[axis]), [b.randint(1, 5) for _ in range(b.randint(0, 2))]
     require(size)
     indices = b.arrays().integers(-size, size, sizes)
+    if sizes and b.chance(0.5):
+        # Evenly spaced ones are a view, unless they pass zero.
+        steps = b.choice([1, 1, 2, -1]) * np.arange(math.prod(sizes)).reshape(sizes)
+        indices = np.clip(b.randint(-size, size - 1) + steps, -size, size - 1)
     return b.op("Gather", replaced(x.shape, axis, *sizes), x, indices, axis=axis)
+
+
+def gather_by_position(b: Builder, x: Tensor) -> Tensor:
+    """Reverses or rotates an axis, with indices from a Range."""
+    axis = b.axis(x)
+    size = b.raw("Gather", b.raw("Shape", x), axis)
+    places = b.raw("Range", 0, size, 1)
+    match b.randrange(4):
+        case 0:
+            places = b.raw("Sub", -1, places)
+        case 1:
+            places = b.raw("Sub", places, 1)
+        case 2:
+            places = b.raw("Mod", b.raw("Add", places, b.randint(1, 9)), b.raw("Max", size, 1))
+        case _:
+            places = b.raw("Max", b.raw("Sub", places, b.randint(1, 3)), 0)
+    return b.like("Gather", x, places, axis=axis)
+
+
+def shuffle_pixels(b: Builder, x: Tensor) -> Tensor:
+    require(x.rank == 4 and fixed(x.shape[1]) % 4 == 0)
+    shape = [x.shape[0], fixed(x.shape[1]) // 4, *(2 * fixed(size) for size in x.shape[2:])]
+    return b.op("DepthToSpace", shape, x, blocksize=2, mode=b.choice(["DCR", "CRD"]))
 
 
 def scatter(b: Builder, x: Tensor) -> Tensor:
@@ -151,6 +180,8 @@ MOVES = {
     concatenate: 4,
     split: 2,
     gather: 2,
+    gather_by_position: 1,
+    shuffle_pixels: 1,
     scatter: 1,
     triangle: 1,
     resize: 1,
