@@ -72,6 +72,7 @@ corbel_library(CorbelCompiler
   tiling/TileSorts.cpp
   tiling/TileSweeps.cpp
   tiling/TileTransform.cpp
+  tiling/Work.cpp
   tuning/Tuning.cpp
   tuning/TuningFile.cpp
   LINK CorbelArtifactWriter CorbelConstants CorbelDialects CorbelMath CorbelSimplify)

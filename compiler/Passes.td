@@ -86,15 +86,15 @@ def MergeProducts : Pass<"merge-products", "::mlir::func::FuncOp"> {
 def ReduceStrength : Pass<"reduce-strength", "::mlir::func::FuncOp"> {
   let summary = "Turns division and pow by a splat into multiplications and square roots";
   let description = [{
-    A form that rounds more often than the original is not used for a value that feeds a cast to an
-    integer, a rounding or a remainder.
+    A form that rounds more often than the original is not used for a value that feeds a rounding, a
+    comparison, a branch or a loop.
   }];
 }
 
 def Decompose : Pass<"decompose", "::mlir::func::FuncOp"> {
   let summary = "Spells out softmax, norms and attention as reductions, maps and products";
   let description = [{
-    For the plain lowering; `addSimplifyPasses` does not run it. The variance is taken after the
+    For the plain lowering, and for attention that has no tiling. The variance is taken after the
     mean has been subtracted, and 16-bit floats are computed in f32.
   }];
   let options = [
@@ -179,6 +179,20 @@ def PageCache : Pass<"page-cache", "::mlir::func::FuncOp"> {
 // Lay out
 //===----------------------------------------------------------------------===//
 
+def WidenProducts : Pass<"widen-products", "::mlir::func::FuncOp"> {
+  let summary = "Widens the operands that the target's instructions do not multiply";
+  let description = [{
+    8-bit floats become f16 if the target multiplies that, and else f32. Large weights stay codes,
+    which the kernel decodes, and decoded weights are not rounded to 16 bits on their way to f32.
+    For a target that has only e4m3fnuz, two e4m3fn operands are halved, which is exact. Unsigned bytes
+    become signed ones, or 16-bit integers.
+
+    A GPU converts a 16-bit operand as it stages it. A CPU has nowhere to stage one, and converting
+    in its inner loop is five times slower, so it gets f32 operands, and weights of twice the size.
+  }];
+  let options = [targetOption];
+}
+
 def UseWinograd : Pass<"use-winograd", "::mlir::func::FuncOp"> {
   let summary = "Computes 3×3 convolutions with fewer multiplications, where that pays";
   let description = [{
@@ -194,19 +208,6 @@ def StorePadding : Pass<"store-padding", "::mlir::func::FuncOp"> {
     One copy of the input costs about a hundredth of a 3×3 convolution on a CPU, and leaves its inner
     loop with no masks.
   }];
-}
-
-def WidenProducts : Pass<"widen-products", "::mlir::func::FuncOp"> {
-  let summary = "Widens the float operands that the target's instructions do not multiply";
-  let description = [{
-    8-bit floats become f16 if the target multiplies that, and else f32. Large weights stay codes,
-    which the kernel decodes, and decoded weights are not rounded to 16 bits on their way to f32.
-    For a target that has only e4m3fnuz, two e4m3fn operands are halved, which is exact.
-
-    A GPU converts a 16-bit operand as it stages it. A CPU has nowhere to stage one, and converting
-    in its inner loop is five times slower, so it gets f32 operands, and weights of twice the size.
-  }];
-  let options = [targetOption];
 }
 
 def SplitProducts : Pass<"split-products", "::mlir::func::FuncOp"> {
@@ -239,10 +240,6 @@ def SinkViews : Pass<"sink-views", "::mlir::func::FuncOp"> {
   }];
 }
 
-def PlaceParts : Pass<"place-parts", "::mlir::func::FuncOp"> {
-  let summary = "Has the parts of a concatenation written where they belong, by their own kernels";
-}
-
 def ReduceThinProducts : Pass<"reduce-thin-products", "::mlir::func::FuncOp"> {
   let summary = "Turns products whose results cannot fill a vector into sums along their depth";
   let description = [{
@@ -250,6 +247,10 @@ def ReduceThinProducts : Pass<"reduce-thin-products", "::mlir::func::FuncOp"> {
     side that is stored by columns, the vectors of a reduction are fuller.
   }];
   let options = [targetOption];
+}
+
+def PlaceParts : Pass<"place-parts", "::mlir::func::FuncOp"> {
+  let summary = "Has the parts of a concatenation written where they belong, by their own kernels";
 }
 
 def PackOperands : Pass<"pack-operands", "::mlir::func::FuncOp"> {

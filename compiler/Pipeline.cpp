@@ -1,4 +1,5 @@
-// The whole pipeline. After it, a target turns the kernels into code and packaging writes the plan.
+// The pipeline, but for the passes that a flag asks for, which tools/corbel-compile/Graph.cpp adds.
+// After it, a target turns the kernels into code and packaging writes the plan.
 
 #include "compiler/Pipeline.h"
 

@@ -28,8 +28,10 @@ corbel_library(CorbelDialects
   graph/Elements.cpp
   graph/Folders.cpp
   graph/Graph.cpp
+  graph/Ports.cpp
   graph/Recurrence.cpp
   graph/Substitute.cpp
+  graph/Syntax.cpp
   graph/Verifiers.cpp
   graph/Views.cpp
   plan/Plan.cpp

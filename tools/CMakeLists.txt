@@ -1,5 +1,6 @@
 if(CORBEL_BUILD_COMPILER)
-  corbel_executable(corbel-compile corbel-compile/Graph.cpp corbel-compile/Hub.cpp
+  corbel_executable(corbel-compile corbel-compile/Compilation.cpp
+    corbel-compile/Graph.cpp corbel-compile/Hub.cpp
     corbel-compile/Main.cpp corbel-compile/Options.cpp corbel-compile/Progress.cpp
     corbel-compile/Tuner.cpp LINK CorbelTargets CorbelTraining)
   set_target_properties(corbel-compile PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)

@@ -7,9 +7,6 @@
 
 namespace corbel::constants {
 
-/// Whether integers of this type are extended with zeros.
-inline bool isUnsigned(mlir::Type type) { return type.isUnsignedInteger() || type.isInteger(1); }
-
 /// Calls `use` with a value of the type in which elements of `type` are computed.
 template <typename Use> auto withNumberType(mlir::Type type, Use use) {
   if (llvm::isa<mlir::FloatType>(type))

@@ -19,6 +19,7 @@ struct HostTensor {
   /// Element `i`, converted.
   double floatAt(int64_t i) const;
   int64_t integerAt(int64_t i) const;
+  mlir::TypedAttr attributeAt(int64_t i) const;
 };
 
 /// Builds a constant. A small one is copied into the IR. A large one only refers to

@@ -37,6 +37,13 @@ std::string nextResourceName(MLIRContext *context) {
 
 int64_t HostTensor::size() const { return type.getNumElements().offset(); }
 double HostTensor::floatAt(int64_t i) const { return elementAt<double>(*this, i); }
+TypedAttr HostTensor::attributeAt(int64_t i) const {
+  Type element = type.getElementType();
+  if (isa<FloatType>(element))
+    return graph::numberOf(element, floatAt(i));
+  return IntegerAttr::get(element, APInt(64, integerAt(i)).trunc(element.getIntOrFloatBitWidth()));
+}
+
 int64_t HostTensor::integerAt(int64_t i) const { return elementAt<int64_t>(*this, i); }
 
 Value createConstant(OpBuilder &builder, Location location, HostTensor tensor) {

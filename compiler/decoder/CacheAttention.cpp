@@ -25,12 +25,14 @@ using simplify::Access;
 using simplify::castTo;
 
 InFlightDiagnostic refuse(Operation *op) {
-  return emitError(op->getLoc()) << "node \"" << llvm::join(nodeNames(op->getLoc()), ", ")
-                                 << "\": ";
+  return emitError(op->getLoc()) << nodeLabel(op->getLoc()) << ": ";
 }
 
-bool mentions(IndexRef list, Expr variable) {
-  return llvm::any_of(list, [&](Expr e) { return e.dependsOn(variable); });
+bool shiftsTokens(PadOp pad) {
+  for (auto [from, to, low] : llvm::zip_equal(shapeOf(pad.getSource()), shapeOf(pad), pad.getLow()))
+    if ((from != to || low != 0) && dependsOn({from, to, low}, tokens()))
+      return true;
+  return false;
 }
 
 /// Whether a formula of the indices into `shape` depends on a token's place in the run.
@@ -207,13 +209,14 @@ private:
     Value result = op->getResult(0);
     ShapeRef shape = shapeOf(result);
     Index formulas = formulasOf(op);
-    if (!mentions(formulas, past()) || mentions(shape, past()) || llvm::count(shape, tokens()) != 1)
+    if (!dependsOn(formulas, past()) || dependsOn(shape, past()) ||
+        llvm::count(shape, tokens()) != 1)
       return;
     int64_t axis = llvm::find(shape, tokens()) - shape.begin();
     Expr token = identityMap(shape)[axis];
     for (Expr &formula : formulas)
       formula = formula.substitute(past(), past() - token);
-    if (mentions(formulas, token) || mentions(formulas, tokens()))
+    if (dependsOn(formulas, token) || dependsOn(formulas, tokens()))
       return;
     OpBuilder b(op);
     Operation *table = b.clone(*op);
@@ -227,12 +230,12 @@ private:
     if (isStep(op))
       return refuse(op) << "a decoder's control flow and sizes may not depend on data or lengths";
     auto isOnTokens = [&](ArrayRef<int64_t> axes) {
-      return mentions(permute(shapeOf(op->getOperand(0)), axes), tokens());
+      return dependsOn(permute(shapeOf(op->getOperand(0)), axes), tokens());
     };
     auto readsCache = [](Value x) {
       auto argument = dyn_cast<BlockArgument>(x);
       return (argument && argument.getArgNumber() > positionsArgument) ||
-             mentions(shapeOf(x), past());
+             dependsOn(shapeOf(x), past());
     };
     bool mixes =
         TypeSwitch<Operation *, bool>(op)
@@ -240,11 +243,14 @@ private:
                 [&](auto along) { return isOnTokens(along.getAxes()); })
             .Case<ScanOp, ConcatOp>([&](auto along) { return isOnTokens(along.getAxis()); })
             .Case([&](MatMulOp product) { return isOnTokens(rankOf(product) - 1); })
+            .Case<LeastOp, SortOp>(
+                [&](auto rows) { return isOnTokens(rankOf(rows.getSource()) - 1); })
+            .Case([](PadOp pad) { return shiftsTokens(pad); })
             .Case([](ViewOp view) { return movesTokens(view); })
             .Case([](IotaOp iota) { return goesByToken(iota.getValue(), shapeOf(iota)); })
             .Case<ConvOp, WindowOp, RecurOp>([](auto) { return true; })
             .Default(false);
-    if (mentions(formulasOf(op), past()) || llvm::any_of(op->getOperands(), readsCache))
+    if (dependsOn(formulasOf(op), past()) || llvm::any_of(op->getOperands(), readsCache))
       return refuse(op) << "it uses the cache, or its length, other than for attention and for "
                            "each token's position";
     if (mixes)

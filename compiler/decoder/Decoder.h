@@ -9,9 +9,7 @@
 
 #pragma once
 
-#include "dialects/graph/Graph.h"
-
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "dialects/graph/Ports.h"
 
 namespace corbel::decoder {
 
@@ -46,20 +44,6 @@ inline Expr past() { return Expr::symbol("past"); }
 inline bool isEntry(mlir::Operation *op) {
   auto name = op->getAttrOfType<mlir::StringAttr>(mlir::SymbolTable::getSymbolAttrName());
   return name && name == entryName;
-}
-
-/// Appends an argument of the model.
-inline mlir::Value addArgument(mlir::func::FuncOp function, llvm::StringRef name, ShapeRef shape,
-                               mlir::Type element, llvm::StringRef role = "") {
-  mlir::Builder b(function);
-  mlir::NamedAttrList attributes;
-  attributes.set(graph::nameAttribute, b.getStringAttr(name));
-  if (!role.empty())
-    attributes.set(graph::roleAttribute, b.getStringAttr(role));
-  (void)function.insertArgument(function.getNumArguments(), graph::TensorType::get(shape, element),
-                                attributes.getDictionary(b.getContext()),
-                                mlir::NameLoc::get(b.getStringAttr(name)));
-  return function.getArguments().back();
 }
 
 } // namespace corbel::decoder

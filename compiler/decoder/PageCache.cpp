@@ -36,7 +36,8 @@ public:
     positions.replaceAllUsesExcept(flat, flat.getDefiningOp());
 
     Expr width = decoder::count("width");
-    table = decoder::addArgument(function, "pages", {batch, width}, b.getI32Type());
+    table =
+        addArgument(function, {"pages"}, graph::TensorType::get({batch, width}, b.getI32Type()));
     RequireOp::create(b, location, width * pageTokens - seq, "the tokens must fit their pages");
     auto withPage = [&](MapKind kind) {
       return simplify::map(b, location, kind, {flat, splatLike(b, location, flat, pageTokens)});
@@ -65,7 +66,8 @@ private:
     Shape shape(shapeOf(rows));
     shape.front() = decoder::count("cache_pages");
     shape.insert(shape.begin() + slotAxis, pageTokens);
-    Value cache = decoder::addArgument(function, name, shape, element, decoder::stateRole);
+    Value cache =
+        addArgument(function, {name, decoder::stateRole}, graph::TensorType::get(shape, element));
 
     Index index = identityMap(shapeOf(rows));
     auto spread = [&](Value each) { return view(b, location, each, shapeOf(rows), index[0]); };

@@ -19,7 +19,8 @@ class Picker {
 public:
   explicit Picker(func::FuncOp function)
       : function(function), count(Expr::symbol("picks", {0, decoder::maxBatch})),
-        picks(decoder::addArgument(function, "picks", count, Builder(function).getI32Type())) {}
+        picks(addArgument(function, {"picks"},
+                          graph::TensorType::get(count, Builder(function).getI32Type()))) {}
 
   void run() {
     Block &body = function.front();

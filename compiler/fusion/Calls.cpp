@@ -13,3 +13,7 @@ SmallVector<StringRef> corbel::nodeNames(Location location) {
   });
   return names.takeVector();
 }
+
+std::string corbel::nodeLabel(Location location) {
+  return "node \"" + llvm::join(nodeNames(location), ", ") + "\"";
+}

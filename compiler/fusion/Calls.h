@@ -11,6 +11,8 @@ constexpr llvm::StringLiteral faultsAttribute = "faults";
 
 /// The names of the ONNX nodes in a location, each once.
 llvm::SmallVector<llvm::StringRef> nodeNames(mlir::Location location);
+/// For a message, as in `node "a, b"`.
+std::string nodeLabel(mlir::Location location);
 
 /// On a kernel that indexes in 32 bits: numbers that must fit, beside its sizes and its buffers'.
 constexpr llvm::StringLiteral reachAttribute = "tile.reach";

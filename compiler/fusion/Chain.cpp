@@ -143,7 +143,7 @@ bool Chain::append(func::CallOp call, func::FuncOp kernel) {
     return ratio(each.value().rows, lines(each.index())).has_value();
   });
   if (!divides)
-    dropLast();
+    stages.pop_back();
   return divides;
 }
 

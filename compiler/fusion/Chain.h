@@ -40,7 +40,6 @@ public:
   /// Adds a call that reads the last stage's result, which nothing else may need. False if it
   /// cannot be the next stage.
   bool append(mlir::func::CallOp call, mlir::func::FuncOp kernel);
-  void dropLast() { stages.pop_back(); }
 
   /// The position of the one stage that slides, or 0. The stages before it count its input's lines.
   size_t pivot() const;

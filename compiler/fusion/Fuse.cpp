@@ -62,9 +62,8 @@ ArrayAttr faultsOf(const Group &group) {
       TypeSwitch<Operation *>(inner).Case<GatherOp, ScatterOp>([&](auto indexed) {
         auto sizes = permute(shapeOf(inner->getOperand(0)), indexed.getAxes());
         messages.push_back(b.getStringAttr(
-            llvm::formatv("node \"{0}\": an index is out of range for a size of {1:$[ × ]}",
-                          llvm::join(nodeNames(op->getLoc()), ", "),
-                          llvm::make_range(sizes.begin(), sizes.end()))));
+            llvm::formatv("{0}: an index is out of range for a size of {1:$[ × ]}",
+                          nodeLabel(op->getLoc()), llvm::make_range(sizes.begin(), sizes.end()))));
       });
     });
   return b.getArrayAttr(messages);

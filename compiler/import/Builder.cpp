@@ -10,16 +10,9 @@ using namespace corbel::graph;
 
 namespace corbel::importer {
 
-static TypedAttr firstElementOf(const HostTensor &tensor) {
-  Type type = tensor.type.getElementType();
-  if (isa<FloatType>(type))
-    return numberOf(type, tensor.floatAt(0));
-  return IntegerAttr::get(type, APInt(64, tensor.integerAt(0)).trunc(type.getIntOrFloatBitWidth()));
-}
-
 TypedAttr Builder::asNumber(Tensor tensor) {
   std::optional<HostTensor> host = known.constant(tensor);
-  return host && host->size() == 1 ? firstElementOf(*host) : TypedAttr();
+  return host && host->size() == 1 ? host->attributeAt(0) : TypedAttr();
 }
 
 Block *Builder::homeOf(ArrayRef<Tensor> tensors) const {
@@ -31,7 +24,7 @@ Block *Builder::homeOf(ArrayRef<Tensor> tensors) const {
 
 Tensor Builder::constant(HostTensor tensor) {
   if (tensor.size() == 1)
-    return make<SplatOp>(tensor.type, firstElementOf(tensor));
+    return make<SplatOp>(tensor.type, tensor.attributeAt(0));
   return {*this, createConstant(*this, location, std::move(tensor))};
 }
 

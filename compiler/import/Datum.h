@@ -13,8 +13,8 @@ namespace corbel::importer {
 
 /// Null for an operand that is left out.
 struct Datum {
-  Datum(Tensor tensor = {}) : tensor(tensor) {}               // NOLINT(google-explicit-constructor)
-  Datum(Sequence sequence) : sequence(std::move(sequence)) {} // NOLINT(google-explicit-constructor)
+  Datum(Tensor tensor = {}) : tensor(tensor) {}
+  Datum(Sequence sequence) : sequence(std::move(sequence)) {}
 
   explicit operator bool() const { return tensor || sequence; }
   /// These fail if it is anything else. `role` names it in the error.

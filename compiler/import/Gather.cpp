@@ -40,8 +40,16 @@ std::optional<Expr> asCoordinate(Tensor data, int64_t axis, Tensor indices) {
     return std::nullopt;
   auto [least, greatest] = *extremes;
   const char *cause = "index {0} is out of range for axis {1} of {2}";
-  builder.require(size - 1 - greatest, cause, greatest, axis, data);
-  builder.require(size + least, cause, least, axis, data);
+  // Without indices, the extremes mean nothing.
+  auto unlessEmpty = [&](Expr room) {
+    for (Expr count : indices.shape())
+      if (count.isSymbol() && count.range().low == 0 && room.dependsOn(count) &&
+          !isNonNegative(room.substitute(count, 0)))
+        room = max(room, -count);
+    return room;
+  };
+  builder.require(unlessEmpty(size - 1 - greatest), cause, greatest, axis, data);
+  builder.require(unlessEmpty(size + least), cause, least, axis, data);
   return *formula + size * builder.known.less(*formula, 0);
 }
 

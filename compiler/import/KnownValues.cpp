@@ -19,10 +19,24 @@ constexpr int64_t maxComplexity = 256;
 /// Index tensors are a range and a few steps of arithmetic, each of which can branch.
 constexpr int maxFormulaDepth = 6;
 
-/// Whether the type holds any size exactly, so that computing in it neither wraps nor rounds.
+/// Whether sizes are computed in this type. They are taken to fit it exactly.
 bool holdsSizes(Type type) {
   return type.isInteger(1) || type.isSignlessInteger(32) || type.isSignlessInteger(64) ||
          type.isF32() || type.isF64();
+}
+
+/// Whether an int32 with this formula may well wrap, as a hash does. Sizes have smaller factors.
+bool mayWrap(Expr value) {
+  constexpr unsigned factorBits = 25;
+  if (llvm::isInt<32>(value.range().low) && llvm::isInt<32>(value.range().high))
+    return false;
+  bool isOpen = false;
+  value.forEachVariable([&](const Atom &atom) {
+    isOpen |= atom.kind == Atom::Kind::Symbol || !atom.extent || !atom.extent->isConstant();
+  });
+  auto isLarge = [](const Term &term) { return !llvm::isInt<factorBits>(term.coefficient); };
+  return !isOpen || !llvm::isInt<factorBits>(value.offset()) ||
+         llvm::any_of(value.terms(), isLarge);
 }
 
 std::optional<int64_t> smallSize(Value tensor) {
@@ -50,6 +64,23 @@ Expr combine(Combiner combiner, Expr a, Expr b) {
   return combiner == Combiner::Min ? min(a, b) : max(a, b);
 }
 
+/// Evenly spaced `elements` as a function of the index in `shape`.
+std::optional<Expr> asProgression(IndexRef elements, ShapeRef shape) {
+  if (elements.empty())
+    return 0;
+  // Outwards from the last axis, each slab must be the one before it plus a step.
+  Expr formula = elements[0];
+  size_t slab = 1;
+  for (size_t axis = shape.size(); axis-- > 0; slab *= shape[axis].offset()) {
+    Expr step = shape[axis] == 1 ? 0 : elements[slab] - elements[0];
+    for (size_t position = slab; position < slab * shape[axis].offset(); ++position)
+      if (elements[position] - elements[position - slab] != step)
+        return std::nullopt;
+    formula += step * Expr::index(axis, shape[axis]);
+  }
+  return formula;
+}
+
 } // namespace
 
 std::optional<Fraction> simplestFraction(double value, Type type) {
@@ -69,22 +100,6 @@ std::optional<Fraction> simplestFraction(double value, Type type) {
     previous = std::exchange(current, next);
   }
   return Fraction{int64_t(current[0]), int64_t(current[1])};
-}
-
-std::optional<Expr> asProgression(IndexRef elements, ShapeRef shape) {
-  if (elements.empty())
-    return 0;
-  // Outwards from the last axis, each slab must be the one before it plus a step.
-  Expr formula = elements[0];
-  size_t slab = 1;
-  for (size_t axis = shape.size(); axis-- > 0; slab *= shape[axis].offset()) {
-    Expr step = shape[axis] == 1 ? 0 : elements[slab] - elements[0];
-    for (size_t position = slab; position < slab * shape[axis].offset(); ++position)
-      if (elements[position] - elements[position - slab] != step)
-        return std::nullopt;
-    formula += step * Expr::index(axis, shape[axis]);
-  }
-  return formula;
 }
 
 KnownValues::Scope::Scope(KnownValues &known)
@@ -150,6 +165,12 @@ std::optional<Expr> KnownValues::truncate(Expr a, Expr b) const {
 }
 
 std::optional<Fraction> KnownValues::apply(MapOp op, ArrayRef<Fraction> operands) const {
+  std::optional<Fraction> result = applyExactly(op, operands);
+  bool wraps = result && elementTypeOf(op).isInteger(32) && mayWrap(result->numerator);
+  return wraps ? std::nullopt : result;
+}
+
+std::optional<Fraction> KnownValues::applyExactly(MapOp op, ArrayRef<Fraction> operands) const {
   Type from = elementTypeOf(op.getInputs().back()), to = op.getType().getElementType();
   Fraction first = operands.front(), last = operands.back();
   auto whole = [](std::optional<Expr> value) {

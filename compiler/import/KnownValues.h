@@ -79,6 +79,7 @@ private:
   void analyze(mlir::Value tensor);
   std::optional<Elements> interpret(mlir::Operation *op);
   std::optional<Fraction> apply(graph::MapOp op, llvm::ArrayRef<Fraction> operands) const;
+  std::optional<Fraction> applyExactly(graph::MapOp op, llvm::ArrayRef<Fraction> operands) const;
   std::optional<Expr> formulaAt(mlir::Value tensor, Index index, int depth);
   std::optional<Expr> truncate(Expr a, Expr b) const;
 
@@ -86,8 +87,5 @@ private:
   /// For an expression without its offset, the least value that it is assumed to have.
   llvm::DenseMap<Expr, int64_t> lowerBounds;
 };
-
-/// Evenly spaced `elements` as a function of the index in `shape`.
-std::optional<Expr> asProgression(IndexRef elements, ShapeRef shape);
 
 } // namespace corbel::importer

@@ -16,7 +16,7 @@ class Scope;
 /// A node's outputs. One that the node does not ask for may be null, or missing from the end.
 struct Results : llvm::SmallVector<Tensor, 1> {
   using SmallVector::SmallVector;
-  Results(Tensor only) : SmallVector{only} {} // NOLINT(google-explicit-constructor)
+  Results(Tensor only) : SmallVector{only} {}
 };
 
 /// Every accessor fails, with a message for the user, if the node lacks what it asks for.

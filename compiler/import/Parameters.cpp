@@ -6,6 +6,7 @@
 #include "compiler/import/Schedule.h"
 #include "compiler/import/StoredTensors.h"
 #include "compiler/training/Attributes.h"
+#include "dialects/graph/Ports.h"
 
 using namespace mlir;
 
@@ -82,24 +83,18 @@ bool matches(StringRef pattern, StringRef name) {
 }
 
 Tensor addState(Builder &builder, StringRef name, Tensor initial, bool isTrained) {
-  NamedAttrList attributes;
-  attributes.set(graph::nameAttribute, builder.getStringAttr(name));
-  attributes.set(graph::roleAttribute, builder.getStringAttr(training::ownedRole));
-  if (isTrained)
-    attributes.set(training::trainedAttribute, builder.getUnitAttr());
   // Small updates would be lost in 16 bits.
   Tensor wide = initial.widen();
   std::optional<HostTensor> elements = evaluate(wide);
   check(elements.has_value(), "there is too little memory for the parameter {0}", quote(name));
-  attributes.set(training::initialAttribute,
-                 createConstant(builder, builder.location, std::move(*elements))
-                     .getDefiningOp<graph::ConstantOp>()
-                     .getValue());
+  Value start = createConstant(builder, builder.location, std::move(*elements));
   auto main = cast<func::FuncOp>(builder.main->getParentOp());
-  (void)main.insertArgument(main.getNumArguments(), wide.value().getType(),
-                            attributes.getDictionary(builder.getContext()),
-                            NameLoc::get(builder.getStringAttr(name)));
-  return Tensor(builder, main.getArguments().back()).cast(initial.type());
+  BlockArgument state = graph::addArgument(main, {name, training::ownedRole}, graph::typeOf(wide));
+  main.setArgAttr(state.getArgNumber(), training::initialAttribute,
+                  start.getDefiningOp<graph::ConstantOp>().getValue());
+  if (isTrained)
+    main.setArgAttr(state.getArgNumber(), training::trainedAttribute, builder.getUnitAttr());
+  return Tensor(builder, state).cast(initial.type());
 }
 
 } // namespace
@@ -299,10 +294,9 @@ void Parameters::describe(ModuleOp module) const {
   mlir::Builder b(&context);
   auto main = module.lookupSymbol<func::FuncOp>("main");
   unsigned result = main.getNumResults() - statistics.size();
-  for (const onnx::TensorProto *tensor : statistics) {
-    main.setResultAttr(result, graph::nameAttribute, b.getStringAttr(tensor->name()));
-    main.setResultAttr(result++, graph::roleAttribute, b.getStringAttr(training::ownedRole));
-  }
+  for (const onnx::TensorProto *tensor : statistics)
+    main.setResultAttrs(result++,
+                        graph::Port{tensor->name(), training::ownedRole}.attributes(&context));
 
   llvm::StringSet<> seen;
   NamedAttrList operators, modules, matrices;

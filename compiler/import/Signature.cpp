@@ -3,6 +3,7 @@
 #include "compiler/import/Signature.h"
 
 #include "compiler/import/ElementTypes.h"
+#include "dialects/graph/Ports.h"
 
 #include "llvm/ADT/StringSet.h"
 
@@ -160,11 +161,7 @@ private:
 void describe(Builder &builder, StringRef name, const Form &form,
               SmallVector<DictionaryAttr> &attributes) {
   auto add = [&](StringRef role) {
-    NamedAttrList entries;
-    entries.set(graph::nameAttribute, builder.getStringAttr(name));
-    if (!role.empty())
-      entries.set(graph::roleAttribute, builder.getStringAttr(role));
-    attributes.push_back(entries.getDictionary(builder.getContext()));
+    attributes.push_back(graph::Port{name, role}.attributes(builder.getContext()));
   };
   if (form.isOptional)
     add("presence");

@@ -166,6 +166,12 @@ Tensor Tensor::pad(IndexRef low, ShapeRef shape, TypedAttr fill) const {
   return owner->make<PadOp>(withShape(shape), handle, low, fill);
 }
 
+Tensor Tensor::resize(int64_t axis, Expr size, double fill) const {
+  Shape resized(shape());
+  resized[this->axis(axis)] = size;
+  return pad(Index(rank(), 0), resized, graph::numberOf(type(), fill));
+}
+
 Tensor Tensor::reduce(Combiner combiner, IntegersRef axes) const {
   return owner->make<ReduceOp>(combiner, handle, axes).unsqueeze(axes);
 }
@@ -173,16 +179,7 @@ Tensor Tensor::reduce(Combiner combiner, IntegersRef axes) const {
 Tensor Tensor::mean(IntegersRef axes) const {
   Tensor total = owner->make<ReduceOp>(Combiner::Sum, widen(), axes);
   Tensor count = owner->iota(product(permute(shape(), axes)));
-  return divideByCount(total, count).cast(type()).unsqueeze(axes);
-}
-
-Tensor divideByCount(Tensor x, Tensor count) {
-  if (!x.isFloat())
-    return x / count.cast(x.type());
-  std::optional<Expr> number = x.builder().known.formula(count);
-  if (number && number->isConstant())
-    return x * (1.0 / double(number->offset()));
-  return x * (1 / count.cast(x.type()));
+  return (total / count.cast(total.type())).cast(type()).unsqueeze(axes);
 }
 
 void checkSameType(Tensor a, Tensor b) {

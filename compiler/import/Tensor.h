@@ -23,7 +23,7 @@ public:
   Tensor(Builder &builder, mlir::Value value) : owner(&builder), handle(value) {}
 
   explicit operator bool() const { return bool(handle); }
-  operator mlir::Value() const { return handle; } // NOLINT(google-explicit-constructor): it is one
+  operator mlir::Value() const { return handle; }
   mlir::Value value() const { return handle; }
   Builder &builder() const { return *owner; }
 
@@ -73,6 +73,8 @@ public:
   Tensor conformTo(ShapeRef shape) const;
   /// Places the tensor at `low` in one of `shape` that is filled with `fill`.
   Tensor pad(IndexRef low, ShapeRef shape, mlir::TypedAttr fill) const;
+  /// Cut off, or filled up, at the end of an axis.
+  Tensor resize(int64_t axis, Expr size, double fill = 0) const;
 
   /// These keep the ascending `axes`, with a size of 1.
   Tensor reduce(graph::Combiner combiner, IntegersRef axes) const;
@@ -98,8 +100,6 @@ Shape broadcastShapes(Builder &builder, ShapeRef a, ShapeRef b);
 Tensor concat(llvm::ArrayRef<Tensor> parts, int64_t axis);
 /// NumPy's: a vector is a row on the left and a column on the right, and batches broadcast.
 Tensor matmul(Tensor a, Tensor b);
-/// `x` divided by a count, which is a multiplication for floats.
-Tensor divideByCount(Tensor x, Tensor count);
 
 /// `data` at `indices` on its ascending `axes` and at `rest` on the others. The indices have the
 /// result's shape. Where they follow a formula, this is a view.
@@ -113,8 +113,8 @@ Tensor findExtreme(Tensor x, graph::Combiner combiner, int64_t axis, bool last =
 
 /// A tensor or a number. At least one operand of a function is a tensor.
 struct Operand {
-  Operand(Tensor tensor) : tensor(tensor) {} // NOLINT(google-explicit-constructor)
-  Operand(double number) : number(number) {} // NOLINT(google-explicit-constructor)
+  Operand(Tensor tensor) : tensor(tensor) {}
+  Operand(double number) : number(number) {}
 
   Tensor tensor;
   double number = 0;

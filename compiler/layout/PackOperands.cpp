@@ -58,7 +58,7 @@ void packRecurrence(RecurOp op, int64_t width) {
     // One matrix for all steps and groups has neither axis.
     bool isShared = rankOf(rhs) == 2;
     if (!source || source.getArgNumber() < op.getCarried().size() ||
-        (!isShared && llvm::any_of(map, [&](Expr e) { return e.dependsOn(at[0]); })))
+        (!isShared && dependsOn(map, at[0])))
       continue;
     Shape shape{isShared ? 1 : shapeOf(rhs)[1], typeOf(rhs).getSize(-2), typeOf(rhs).getSize(-1)};
     Index index = identityMap(shape), firstStep{0, index[0], index[1], index[2]};

@@ -151,11 +151,11 @@ struct UseWinograd : impl::UseWinogradBase<UseWinograd> {
   void runOnOperation() override {
     Block &body = getOperation().front();
     Weights weights(body);
-    simplify::ValueSet exact = simplify::findExactValues(getOperation());
+    simplify::ValueSet rounded = simplify::findRoundedValues(getOperation());
     for (auto conv : body.getOps<ConvOp>()) {
       if (!isDense3x3(conv) ||
           !(weights.contains(conv.getFilter()) || isTrained(conv.getFilter())) ||
-          exact.contains(conv) || conv.getType().getNumElements() == 0)
+          rounded.contains(conv) || conv.getType().getNumElements() == 0)
         continue;
       if (std::optional<int64_t> block = bestBlock(conv))
         conv.replaceAllUsesWith(rewrite(conv, *block));

@@ -47,11 +47,9 @@ private:
 /// A Number, or a literal that takes the type of the Number beside it.
 class Operand {
 public:
-  // NOLINTBEGIN(google-explicit-constructor)
   Operand(Number number) : content(number) {}
   Operand(double real) : content(real) {}
   Operand(std::integral auto integer) : content(int64_t(integer)) {}
-  // NOLINTEND(google-explicit-constructor)
 
   Number beside(const Operand &other) const;
 

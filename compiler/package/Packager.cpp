@@ -133,8 +133,8 @@ llvm::Error Packager::addPlan(plan::EntryOp entry, ShapeProgram &shapes, artifac
       std::optional<HostTensor> tensor = evaluate(weight.getTensor());
       // Only an index or an allocation can make the evaluation of a weight fail.
       if (!tensor)
-        return llvm::createStringError("node \"" + llvm::join(nodeNames(weight.getLoc()), ", ") +
-                                       "\" reads a constant at an index that is out of range, or "
+        return llvm::createStringError(nodeLabel(weight.getLoc()) +
+                                       " reads a constant at an index that is out of range, or "
                                        "there is too little memory to compute it");
       std::span bytes = std::as_bytes(std::span(tensor->bytes));
       if (buffer->isSplit)

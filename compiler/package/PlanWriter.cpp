@@ -65,8 +65,8 @@ void PlanWriter::addLaunch(plan::LaunchOp op) {
     for (Expr count : reach.getValue())
       add(artifact::RequirementT{
           .value = shapes.add(INT32_MAX - count),
-          .message = "the tensors are too large for a GPU: node \"" +
-                     llvm::join(nodeNames(op.getLoc()), ", ") + "\" counts to " + count.str() +
+          .message = "the tensors are too large for a GPU: " + nodeLabel(op.getLoc()) +
+                     " counts to " + count.str() +
                      ", and the limit is 2147483647; use smaller inputs, or run on the CPU"});
   artifact::LaunchT launch;
   launch.kernel = number;

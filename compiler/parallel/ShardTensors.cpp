@@ -45,9 +45,8 @@ int64_t keyHeadsOf(AttentionOp op, ShapeRef heads) {
 LogicalResult checkHeads(Operation *op, int64_t heads, int64_t keyHeads, int64_t devices) {
   auto refuse = [&](int64_t count, StringRef what) {
     return emitError(op->getLoc())
-           << "node \"" << llvm::join(nodeNames(op->getLoc()), ", ") << "\": attention has "
-           << count << what << ", which " << devices
-           << " devices cannot share; give --tensor-parallel a divisor of " << count;
+           << nodeLabel(op->getLoc()) << ": attention has " << count << what << ", which "
+           << devices << " devices cannot share; give --tensor-parallel a divisor of " << count;
   };
   // A single head is no more than a pair of products, and every device computes it.
   if (heads > 1 && heads % devices != 0)

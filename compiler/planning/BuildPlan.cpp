@@ -6,6 +6,7 @@
 #include "compiler/Passes.h"
 #include "compiler/decoder/Decoder.h"
 #include "compiler/training/Attributes.h"
+#include "dialects/graph/Ports.h"
 #include "dialects/tile/Tile.h"
 
 using namespace mlir;
@@ -27,12 +28,12 @@ public:
     b.createBlock(&entry.getSteps());
     llvm::StringMap<Value> states;
     for (BlockArgument input : function.getArguments()) {
-      DictionaryAttr attributes = function.getArgAttrDict(input.getArgNumber());
-      buffers[input] = declare<plan::InputOp>(input, attributes);
-      if (textIn(attributes, graph::roleAttribute) != training::ownedRole)
+      auto port = graph::Port::ofArgument(function, input.getArgNumber());
+      buffers[input] = declare<plan::InputOp>(input, port);
+      if (port.role != training::ownedRole)
         continue;
-      states[textIn(attributes, graph::nameAttribute)] = input;
-      if (Attribute initial = attributes.get(training::initialAttribute))
+      states[port.name] = input;
+      if (Attribute initial = function.getArgAttr(input.getArgNumber(), training::initialAttribute))
         buffers[input].getDefiningOp()->setAttr(training::initialAttribute, initial);
     }
     for (Operation &op : function.front())
@@ -43,11 +44,9 @@ public:
     SmallVector<std::pair<Value, Value>> outputs;
     for (auto [position, tensor] :
          llvm::enumerate(function.front().getTerminator()->getOperands())) {
-      DictionaryAttr attributes = function.getResultAttrDict(position);
-      Value state = textIn(attributes, graph::roleAttribute) == training::ownedRole
-                        ? states.lookup(textIn(attributes, graph::nameAttribute))
-                        : Value();
-      Value output = state ? buffers[state] : declare<plan::OutputOp>(tensor, attributes);
+      auto port = graph::Port::ofResult(function, position);
+      Value state = port.role == training::ownedRole ? states.lookup(port.name) : Value();
+      Value output = state ? buffers[state] : declare<plan::OutputOp>(tensor, port);
       outputs.emplace_back(tensor, output);
       if (auto call = tensor.getDefiningOp<func::CallOp>();
           call && (!state || mayOverwrite(call, state)) &&
@@ -66,16 +65,9 @@ private:
     return plan::BufferType::get(graph::typeOf(tensor));
   }
 
-  static StringRef textIn(DictionaryAttr attributes, StringRef key) {
-    StringAttr text = attributes ? attributes.getAs<StringAttr>(key) : StringAttr();
-    return text ? text.getValue() : "";
-  }
-
-  template <typename Op> Value declare(Value tensor, DictionaryAttr attributes) {
-    StringRef role = textIn(attributes, graph::roleAttribute);
-    return Op::create(b, tensor.getLoc(), bufferType(tensor),
-                      b.getStringAttr(textIn(attributes, graph::nameAttribute)),
-                      role.empty() ? StringAttr() : b.getStringAttr(role));
+  template <typename Op> Value declare(Value tensor, graph::Port port) {
+    return Op::create(b, tensor.getLoc(), bufferType(tensor), b.getStringAttr(port.name),
+                      port.role.empty() ? StringAttr() : b.getStringAttr(port.role));
   }
 
   /// Whether a kernel may write a state's next value over it: no check can still fail the run,

@@ -3,6 +3,7 @@
 
 #include "compiler/precision/Choices.h"
 
+#include "compiler/simplify/Analysis.h"
 #include "dialects/graph/Precision.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -21,18 +22,9 @@ constexpr int64_t maxWideTableElements = 4096;
 /// Whether a small error in an operand can make a large one in the result.
 bool magnifiesErrors(Operation *op) {
   auto map = dyn_cast<MapOp>(op);
-  if (!map)
-    return false;
-  // Rounding keeps a number's sign, and whether it is NaN.
-  if (isComparison(map.getKind()))
-    return map.getInputs()[0] != map.getInputs()[1] && llvm::none_of(map.getInputs(), [](Value x) {
-             return simplify::floatSplatOf(Access(x).tensor) == 0;
-           });
-  if (map.getKind() == MapKind::Cast)
-    return isa<IntegerType>(elementTypeOf(map)) || isMinifloat(elementTypeOf(map));
-  return llvm::is_contained({MapKind::Bitcast, MapKind::Floor, MapKind::Ceil, MapKind::Round,
-                             MapKind::Rem, MapKind::Sin, MapKind::Cos, MapKind::Log, MapKind::Sqrt},
-                            map.getKind());
+  return simplify::isRounding(op) || simplify::isThreshold(op) ||
+         (map && llvm::is_contained({MapKind::Sin, MapKind::Cos, MapKind::Log, MapKind::Sqrt},
+                                    map.getKind()));
 }
 
 bool onlyMoves(Operation *op) { return isa<ViewOp, PackOp, PadOp, ConcatOp, GatherOp>(op); }

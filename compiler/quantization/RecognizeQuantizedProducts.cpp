@@ -262,7 +262,7 @@ private:
 struct RecognizeQuantizedProducts
     : impl::RecognizeQuantizedProductsBase<RecognizeQuantizedProducts> {
   void runOnOperation() override {
-    ValueSet constants = findConstants(getOperation()), rounded = findExactValues(getOperation());
+    ValueSet constants = findConstants(getOperation()), rounded = findRoundedValues(getOperation());
     for (Operation &op : llvm::make_early_inc_range(getOperation().front())) {
       if (!isa<MatMulOp, ConvOp>(op))
         continue;

@@ -15,9 +15,17 @@ ValueSet findConstants(mlir::Operation *root);
 /// Whether `access` reads one of them, or a splat, whose shape does not matter.
 bool isConstant(const Access &access, const ValueSet &constants);
 
-/// The tensors in which an error of one ulp can become a whole step, because they feed a cast to an
-/// integer, a rounding or a remainder. A product or a norm on the way ends that: the order of its
-/// sums is open anyway.
+/// Whether this is a cast to an integer or a minifloat, a rounding, a remainder or a bitcast.
+bool isRounding(mlir::Operation *op);
+/// Whether this is a comparison that a rounding error can turn. It keeps a number's sign, and
+/// whether it is NaN.
+bool isThreshold(mlir::Operation *op);
+
+/// The tensors in which an error of one ulp can become a whole step, because they feed a rounding,
+/// or a comparison that does more than choose between two computed values, as activations and
+/// gradients do. A product or a norm on the way ends that: the order of its sums is open anyway.
+ValueSet findRoundedValues(mlir::Operation *root);
+/// Also those that feed any threshold, or that enter or leave a branch or a loop.
 ValueSet findExactValues(mlir::Operation *root);
 
 } // namespace corbel::simplify

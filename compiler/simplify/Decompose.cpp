@@ -1,4 +1,4 @@
-// The decompose pass: spells out softmax, norms and attention for the plain lowering.
+// The decompose pass: spells out softmax, norms and attention, where no tiling will take them.
 
 #include "compiler/Passes.h"
 #include "compiler/simplify/Access.h"
@@ -51,6 +51,12 @@ public:
     if (op.getBias())
       scores = apply(MapKind::Add, {scores, widen(op.getBias())});
     Value weights = softmax(scores, rankOf(scores) - 1);
+    if (op.getZeroMasked()) {
+      int64_t keys = rankOf(scores) - 1;
+      Value largest = repeat(reduce(Combiner::Max, scores, keys), scores, keys);
+      Value isMasked = apply(MapKind::Eq, {largest, splat(largest, -HUGE_VAL)});
+      weights = apply(MapKind::Select, {isMasked, splat(weights, 0), weights});
+    }
     if (op.getZeroUndefined())
       weights = apply(MapKind::Select,
                       {apply(MapKind::Ne, {weights, weights}), splat(weights, 0), weights});

@@ -56,10 +56,7 @@ TypedAttr uniformValueOf(const HostTensor &tensor) {
   if (isPacked(element) ? !llvm::all_of(llvm::seq(tensor.size()), isLikeFirst)
                         : tensor.bytes.drop_front(bytes) != tensor.bytes.drop_back(bytes))
     return {};
-  if (isa<FloatType>(element))
-    return numberOf(element, tensor.floatAt(0));
-  return IntegerAttr::get(element,
-                          APInt(64, tensor.integerAt(0)).trunc(element.getIntOrFloatBitWidth()));
+  return tensor.attributeAt(0);
 }
 
 /// The linear function of the indices that gives a tensor's elements, as for stored position ids.

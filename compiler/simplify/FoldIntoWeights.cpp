@@ -56,9 +56,10 @@ bool isUnshared(Value weights) {
 /// `result × scale + shift`, with a constant scale and shift for each output channel.
 class AffineTail {
 public:
-  AffineTail(Operation *anchor, const ValueSet &constants, const ValueSet &exact)
-      : anchor(anchor), constants(constants), exact(exact), shape(shapeOf(anchor->getResult(0))),
-        scale(shape.back().offset(), 1), shift(scale.size(), -0.0), names{anchor->getLoc()} {
+  AffineTail(Operation *anchor, const ValueSet &constants, const ValueSet &rounded)
+      : anchor(anchor), constants(constants), rounded(rounded),
+        shape(shapeOf(anchor->getResult(0))), scale(shape.back().offset(), 1),
+        shift(scale.size(), -0.0), names{anchor->getLoc()} {
     Value tensor = anchor->getResult(0);
     Index position = identityMap(shape);
     SmallVector<ViewOp> passed;
@@ -107,7 +108,7 @@ private:
     MapKind kind = op.getKind();
     bool commutes = kind == MapKind::Add || kind == MapKind::Mul;
     bool isFirst = op.getInputs()[0] == tensor;
-    if (exact.contains(op) ||
+    if (rounded.contains(op) ||
         !(commutes || (isFirst && (kind == MapKind::Sub || kind == MapKind::Div))))
       return false;
     std::optional<HostTensor> operand = channelValues(op, {op.getInputs()[isFirst], position});
@@ -156,7 +157,7 @@ private:
   }
 
   Operation *anchor;
-  const ValueSet &constants, &exact;
+  const ValueSet &constants, &rounded;
   ShapeRef shape;
   std::vector<double> scale, shift;
   bool isScaled = false;
@@ -174,7 +175,7 @@ struct FoldIntoWeights : impl::FoldIntoWeightsBase<FoldIntoWeights> {
     getOperation().walk(absorbPadding);
     eraseUnused(getOperation());
 
-    ValueSet constants = findConstants(getOperation()), exact = findExactValues(getOperation());
+    ValueSet constants = findConstants(getOperation()), rounded = findRoundedValues(getOperation());
     SmallVector<Operation *> anchors;
     getOperation().walk([&](Operation *op) {
       if (!isa<ConvOp, MatMulOp>(op))
@@ -187,7 +188,7 @@ struct FoldIntoWeights : impl::FoldIntoWeightsBase<FoldIntoWeights> {
         anchors.push_back(op);
     });
     for (Operation *anchor : anchors)
-      if (AffineTail tail(anchor, constants, exact); tail.isWorthFolding())
+      if (AffineTail tail(anchor, constants, rounded); tail.isWorthFolding())
         tail.fold();
     eraseUnused(getOperation());
   }

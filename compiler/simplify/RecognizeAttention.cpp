@@ -33,10 +33,6 @@ struct Step {
   Index index;
 };
 
-bool dependsOn(IndexRef index, Expr variable) {
-  return llvm::any_of(index, [&](Expr e) { return e.dependsOn(variable); });
-}
-
 /// `weights` if `tensor` is `select(weights != weights, 0, weights)` and nothing else uses them.
 Value beforeZeroing(Value tensor) {
   auto select = tensor.getDefiningOp<MapOp>();

@@ -137,7 +137,7 @@ LogicalResult computeBeforeBroadcast(MapOp op, PatternRewriter &rewriter) {
   Shape small;
   Index expansion;
   for (auto [axis, index] : llvm::enumerate(identityMap(shape))) {
-    bool varies = llvm::any_of(dependence, [&](Expr e) { return e.dependsOn(index); });
+    bool varies = dependsOn(dependence, index);
     expansion.push_back(varies ? Expr::index(small.size(), shape[axis]) : 0);
     varies ? small.push_back(shape[axis]) : repeated.push_back(int64_t(axis));
   }

@@ -76,9 +76,12 @@ Attention::Division::Division(Attention &attention, const Span &rows, Value sum)
   tile::Builder &b = attention.b;
   Value zero = b.numberLike(0, sum);
   scale = attention.apply(MapKind::Div, b.numberLike(1, sum), sum);
-  isDefined = attention.operands.zeroesUndefined
-                  ? attention.apply(MapKind::Lt, zero, sum)
-                  : b.mask(attention.operands.work.columns - 1, tile::sizesOf(sum));
+  if (attention.operands.zeroesUndefined)
+    isDefined = attention.apply(MapKind::Lt, zero, sum);
+  else if (attention.operands.zeroesMasked)
+    isDefined = attention.apply(MapKind::Ne, zero, sum);
+  else
+    isDefined = b.mask(attention.operands.work.columns - 1, tile::sizesOf(sum));
 }
 
 void Attention::Division::finish(Value output, const Span &columns) const {

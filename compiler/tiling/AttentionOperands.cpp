@@ -30,6 +30,7 @@ public:
     work.columns = op.getKey().getType().getSize(-2);
     work.maskBytes = bytesPerScore(op.getBias()) + bytesPerScore(op.getKeep());
     zeroesUndefined = op.getZeroUndefined();
+    zeroesMasked = op.getZeroMasked();
   }
 
   Keys beginItem(IndexRef own, Expr, Expr) override {

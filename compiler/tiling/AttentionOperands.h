@@ -31,7 +31,7 @@ public:
   Shape heads;
   Workload work{Workload::Kind::Attention};
   double scale = 1, softcap = 0;
-  bool zeroesUndefined = false;
+  bool zeroesUndefined = false, zeroesMasked = false;
   /// The queries of a head when each sequence has one new token.
   int64_t fewestQueries = 1;
   /// If keys come in pages of this many, all of a page can be read, and it lies transposed.

@@ -14,8 +14,6 @@ using arith::CmpFPredicate;
 using arith::CmpIPredicate;
 using graph::MapKind;
 
-bool isUnsigned(Type element) { return element.isUnsignedInteger() || element.isInteger(1); }
-
 Type like(Value tile, Type element) { return tile::typeOf(tile::sizesOf(tile), element); }
 
 Value select(tile::Builder &b, Value condition, Value yes, Value no) {

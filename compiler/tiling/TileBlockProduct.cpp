@@ -24,7 +24,7 @@ using tile::rowAxis;
 
 constexpr double largestByte = 127;
 /// The hardware's prefetcher stops at each page's end, and starts again too slowly.
-constexpr int64_t prefetchBytes = 2048, cacheLine = 64;
+constexpr int64_t prefetchBytes = 2048;
 
 class BlockProductTiling : BlockProduct {
 public:
@@ -142,7 +142,7 @@ private:
   void prefetch(Expr k) {
     auto [buffer, first] = weights.byteOf(kernel.emitter(), {k, columns.origin});
     int64_t blockBytes = blockSize * s.columns * storedBits(weights.codeType()) / 8;
-    for (int64_t line = 0; line < blockBytes; line += cacheLine)
+    for (int64_t line = 0; line < blockBytes; line += tile::cacheLine)
       b.prefetch(buffer, first + prefetchBytes + line);
   }
 

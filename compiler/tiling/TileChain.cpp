@@ -70,8 +70,8 @@ private:
   }
 
   void copyToFront(Value buffer, int64_t from, int64_t count) {
-    constexpr int64_t cacheLine = 64;
-    int64_t width = std::gcd(count, cacheLine / bytesPerElement(getElementTypeOrSelf(buffer)));
+    int64_t width =
+        std::gcd(count, tile::cacheLine / bytesPerElement(getElementTypeOrSelf(buffer)));
     b.loop(count / width, [&](Expr i) {
       Expr offset = i * width + Expr::lane(tile::columnAxis, width);
       b.store(b.load(buffer, from + offset, {}, {1, width}), buffer, offset);

@@ -23,7 +23,6 @@ using tile::rowAxis;
 constexpr int64_t maxUnrolledEpilogue = 7;
 /// With fewer rows the weights stream by at the memory's pace, and the hardware follows.
 constexpr int64_t minRowsToPrefetch = 3;
-constexpr int64_t cacheLine = 64;
 
 class ProductTiling {
 public:
@@ -199,7 +198,7 @@ private:
     if (kernel.isStage())
       sharers = stepElements; // A chain's weights stay in the cache.
     int64_t count = divideUp(stepElements * bytesPerElement(getElementTypeOrSelf(weights->buffer)),
-                             cacheLine * sharers);
+                             tile::cacheLine * sharers);
     Expr pace = ceilDiv(divideUp(stepElements, count), max(bandTiles, 1));
     for (int64_t line : llvm::seq(count))
       b.prefetch(weights->buffer, offsetOfPanel((block + 1) * s.blockColumns) +

@@ -14,8 +14,6 @@ namespace {
 using tile::columnAxis;
 using tile::Values;
 
-/// Neighbouring pixels often share a set of the cache, so a line is used up while it is there.
-constexpr int64_t cacheLine = 64;
 /// A work item's source: a few microseconds of work.
 constexpr int64_t itemElements = 8192;
 
@@ -24,7 +22,9 @@ public:
   explicit TransformTiling(Kernel &kernel)
       : kernel(kernel), b(kernel.b), op(cast<graph::TransformOp>(kernel.anchor)),
         image(graph::shapeOf(op)), block(op.getBlockSize()), patch(op.getPatchSize()),
-        width(cacheLine / bytesPerElement(kernel.element)),
+        // Neighbouring pixels often share a set of the cache, so a line is used up while it is
+        // there.
+        width(tile::cacheLine / bytesPerElement(kernel.element)),
         halfway(b.scratch(block * patch * width, kernel.element)) {}
 
   void run() {

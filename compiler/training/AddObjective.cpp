@@ -86,20 +86,20 @@ struct AddObjective : StepPass<impl::AddObjectiveBase<AddObjective>> {
   using StepPass::StepPass;
 
   void extend(Step &step) override {
-    auto isOutput = [](const Step::Result &result) { return result.role != ownedRole; };
+    auto isOutput = [](const Step::Result &result) { return result.port.role != ownedRole; };
     auto outputs = llvm::filter_to_vector(step.results, isOutput);
     bool isBuiltIn = loss == "cross_entropy" || loss == "mse";
     const Step::Result *output =
-        llvm::find_if(outputs, [&](auto &each) { return isBuiltIn || each.name == loss; });
+        llvm::find_if(outputs, [&](auto &each) { return isBuiltIn || each.port.name == loss; });
     check(output != outputs.end(),
           "the loss {0} is not cross_entropy, mse or an output; the outputs are: {1}", quote(loss),
-          runtime::join(outputs, [](auto &each) { return quote(each.name); }));
+          runtime::join(outputs, [](auto &each) { return quote(each.port.name); }));
     Tensor y = output->tensor;
-    if (!y.isFloat() || !output->role.empty()) {
+    if (!y.isFloat() || !output->port.role.empty()) {
       Operation *last = y.value().getDefiningOp();
       fail("the output {0}{1} is not a tensor of floats, so it has no gradient; --outputs can "
            "choose an earlier tensor",
-           quote(output->name), last ? " of " + step.describe(last) : "");
+           quote(output->port.name), last ? " of " + step.describe(last) : "");
     }
 
     step.enter("loss");
@@ -108,7 +108,7 @@ struct AddObjective : StepPass<impl::AddObjectiveBase<AddObjective>> {
     else if (y = y.widen(); loss == "mse")
       y = square(y - addLabels(step, y.shape(), y.type()).conformTo(y.shape()));
     llvm::erase_if(step.results, isOutput);
-    step.results.insert(step.results.begin(), {y.mean(y.axesFrom(0)).scalar(), "loss"});
+    step.results.insert(step.results.begin(), {y.mean(y.axesFrom(0)).scalar(), {"loss"}});
   }
 };
 

@@ -31,16 +31,16 @@ struct AddOptimizer : StepPass<impl::AddOptimizerBase<AddOptimizer>> {
     step.enter("optimizer");
     Tensor loss = step.results.front().tensor, norm = b.splat(0, loss.type());
     llvm::StringMap<Tensor> gradients;
-    for (auto [gradient, name, role] : step.results)
-      if (role == gradientRole) {
+    for (auto [gradient, port] : step.results)
+      if (port.role == gradientRole) {
         // Stored as its parameter is, so that the updates are plain maps, which work in place.
-        Tensor stored = gradients[name] =
+        Tensor stored = gradients[port.name] =
             b.make<graph::PackOp>(gradient.value().getType(), gradient);
         norm = norm + square(stored).sum(stored.axesFrom(0)).scalar().cast(norm.type());
       }
-    llvm::erase_if(step.results, [](auto &result) { return result.role == gradientRole; });
+    llvm::erase_if(step.results, [](auto &result) { return result.port.role == gradientRole; });
     norm = sqrt(norm);
-    step.results.insert(step.results.begin() + 1, {norm, "gradient_norm"});
+    step.results.insert(step.results.begin() + 1, {norm, {"gradient_norm"}});
 
     Tensor rate = step.addInput("learning_rate", {}, b.getF32Type());
     auto requireFinite = [&](Tensor x, StringRef what) {

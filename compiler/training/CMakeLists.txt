@@ -7,6 +7,7 @@ corbel_library(CorbelTraining
   Differentiate.cpp
   MapGradients.cpp
   MovementGradients.cpp
+  Pipeline.cpp
   ProductGradients.cpp
   Step.cpp
   SweepGradients.cpp

@@ -49,7 +49,7 @@ public:
     size_t before = step.results.size();
     for (Tensor parameter : parameters)
       if (Tensor g = gradients.lookup(parameter))
-        step.results.push_back({g, step.nameOf(parameter), gradientRole});
+        step.results.push_back({g, {step.nameOf(parameter), gradientRole}});
       else if (causes.contains(parameter))
         blame(parameter);
     check(step.results.size() > before, "the loss does not depend on any parameter");

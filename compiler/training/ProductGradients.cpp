@@ -104,6 +104,9 @@ Tensor gradient(AttentionOp op, unsigned operand, Tensor g) {
   if (op.getBias())
     scores = scores + wide(op.getBias());
   Tensor weights = softmax(scores, scores.rank() - 1);
+  if (op.getZeroMasked())
+    weights =
+        where(equal(scores.reduce(graph::Combiner::Max, scores.rank() - 1), -HUGE_VAL), 0, weights);
   if (op.getZeroUndefined())
     weights = where(notEqual(weights, weights), 0, weights);
   if (operand == op.getValueMutable().getOperandNumber())

@@ -8,10 +8,6 @@ using namespace mlir;
 
 namespace corbel::training {
 
-static StringRef textOf(Attribute attribute) {
-  return attribute ? cast<StringAttr>(attribute).getValue() : "";
-}
-
 static func::FuncOp entryOf(ModuleOp module) {
   for (auto function : module.getOps<func::FuncOp>())
     if (function.isPublic())
@@ -22,9 +18,7 @@ static func::FuncOp entryOf(ModuleOp module) {
 Step::Step(ModuleOp module) : function(entryOf(module)), b(&function.front(), guesses) {
   Operation *terminator = function.front().getTerminator();
   for (auto [position, tensor] : llvm::enumerate(terminator->getOperands()))
-    results.push_back({{b, tensor},
-                       textOf(function.getResultAttr(position, graph::nameAttribute)),
-                       textOf(function.getResultAttr(position, graph::roleAttribute))});
+    results.push_back({{b, tensor}, graph::Port::ofResult(function, position)});
   terminator->erase();
 
   auto reserve = [&](ShapeRef sizes) {
@@ -40,13 +34,9 @@ Step::Step(ModuleOp module) : function(entryOf(module)), b(&function.front(), gu
 void Step::finish() {
   SmallVector<Value> tensors;
   SmallVector<DictionaryAttr> attributes;
-  for (const auto &[tensor, name, role] : results) {
-    NamedAttrList entries;
-    entries.set(graph::nameAttribute, b.getStringAttr(name));
-    if (!role.empty())
-      entries.set(graph::roleAttribute, b.getStringAttr(role));
+  for (const auto &[tensor, port] : results) {
     tensors.push_back(tensor);
-    attributes.push_back(entries.getDictionary(b.getContext()));
+    attributes.push_back(port.attributes(b.getContext()));
   }
   b.setInsertionPointToEnd(b.main);
   func::ReturnOp::create(b, b.getUnknownLoc(), tensors);
@@ -55,29 +45,18 @@ void Step::finish() {
   graph::eraseUnused(*b.main);
 }
 
-Tensor Step::addArgument(unsigned position, StringRef name, graph::TensorType type) {
-  StringAttr text = b.getStringAttr(name);
-  (void)function.insertArgument(position, type,
-                                b.getDictionaryAttr(b.getNamedAttr(graph::nameAttribute, text)),
-                                NameLoc::get(text));
-  return {b, function.getArgument(position)};
-}
-
 Tensor Step::addInput(std::string name, ShapeRef shape, Type element) {
   while (llvm::any_of(function.getArguments(), [&](Value x) { return nameOf(x) == name; }))
     name += '_';
   auto isGiven = [&](unsigned position) {
-    return textOf(function.getArgAttr(position, graph::roleAttribute)) != ownedRole;
+    return graph::Port::ofArgument(function, position).role != ownedRole;
   };
-  return addArgument(llvm::count_if(llvm::seq(function.getNumArguments()), isGiven), name,
-                     graph::TensorType::get(shape, element));
+  return {b, graph::addArgument(function, {name}, graph::TensorType::get(shape, element),
+                                llvm::count_if(llvm::seq(function.getNumArguments()), isGiven))};
 }
 
 Tensor Step::addState(const Twine &name, graph::TensorType type) {
-  unsigned position = function.getNumArguments();
-  Tensor state = addArgument(position, name.str(), type);
-  function.setArgAttr(position, graph::roleAttribute, b.getStringAttr(ownedRole));
-  return state;
+  return {b, graph::addArgument(function, {name.str(), ownedRole}, type)};
 }
 
 void Step::replace(Value tensor, Tensor with) {
@@ -96,13 +75,13 @@ SmallVector<Tensor> Step::parameters() {
 }
 
 StringRef Step::nameOf(Value argument) {
-  unsigned position = cast<BlockArgument>(argument).getArgNumber();
-  return textOf(function.getArgAttr(position, graph::nameAttribute));
+  return graph::Port::ofArgument(function, cast<BlockArgument>(argument).getArgNumber()).name;
 }
 
 StringRef Step::lookUp(StringRef dictionary, StringRef node) {
   auto entries = function->getParentOp()->getAttrOfType<DictionaryAttr>(dictionary);
-  return entries ? textOf(entries.get(node)) : "";
+  StringAttr text = entries ? entries.getAs<StringAttr>(node) : StringAttr();
+  return text ? text.getValue() : "";
 }
 
 std::string Step::describe(Operation *op) {

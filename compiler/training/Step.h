@@ -11,8 +11,7 @@
 
 #include "compiler/import/Builder.h"
 #include "compiler/training/Attributes.h"
-
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "dialects/graph/Ports.h"
 
 namespace corbel::training {
 
@@ -26,7 +25,7 @@ public:
 
   struct Result {
     Tensor tensor;
-    llvm::StringRef name, role;
+    graph::Port port;
   };
 
   /// Its name gains underscores if the model has such an input already.
@@ -34,7 +33,7 @@ public:
   /// An argument that the session owns, and that starts as zeros.
   Tensor addState(const llvm::Twine &name, graph::TensorType type);
   /// Adds a state's next value to the results.
-  void update(Tensor state, Tensor next) { results.push_back({next, nameOf(state), ownedRole}); }
+  void update(Tensor state, Tensor next) { results.push_back({next, {nameOf(state), ownedRole}}); }
 
   /// Among the results too. The operation that makes `with` may go on reading `tensor`.
   void replace(mlir::Value tensor, Tensor with);
@@ -55,9 +54,6 @@ public:
   Guesses guesses;
   Builder b;
   llvm::SmallVector<Result> results;
-
-private:
-  Tensor addArgument(unsigned position, llvm::StringRef name, graph::TensorType type);
 };
 
 /// `Generated` is the base that TableGen writes for the pass.

@@ -28,6 +28,13 @@ inline int64_t elementsPerGroup(mlir::Type element) { return 8 / std::gcd(stored
 inline bool isMinifloat(mlir::Type element) {
   return llvm::isa<mlir::FloatType>(element) && storedBits(element) <= 8;
 }
+/// Whether integers of this type are extended with zeros.
+inline bool isUnsigned(mlir::Type type) { return type.isUnsignedInteger() || type.isInteger(1); }
+/// The elements in a vector, or 1 for a scalar.
+inline int64_t widthOf(mlir::Type type) {
+  auto vector = llvm::dyn_cast<mlir::VectorType>(type);
+  return vector ? vector.getNumElements() : 1;
+}
 
 /// `value` as `graph.map cast` converts it.
 llvm::APFloat roundTo(mlir::FloatType type, double value);

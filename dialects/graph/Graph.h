@@ -32,11 +32,6 @@ int64_t bytesPerElement(mlir::Type type);
 
 namespace corbel::graph {
 
-/// The attribute that names an argument or a result of the model.
-constexpr llvm::StringLiteral nameAttribute = "graph.name";
-/// On those that are a part of an optional or a sequence: "presence", "elements" or "layout". A
-/// decoder's cache is "state".
-constexpr llvm::StringLiteral roleAttribute = "graph.role";
 /// The module's list of constant strings, in the order of their numbers.
 constexpr llvm::StringLiteral stringsAttribute = "graph.strings";
 /// On the module: how many devices run it together, if more than one.
@@ -64,7 +59,8 @@ inline bool isComparison(MapKind kind) { return kind >= MapKind::Eq && kind <= M
 MapKind mapKindOf(Combiner combiner);
 /// The result of combining no values.
 mlir::TypedAttr identityOf(Combiner combiner, mlir::Type type);
-/// `value` as a float or an integer of the given type.
+/// `value` as a float or an integer of the given type. An integer wraps, except that what is beyond
+/// 64 bits becomes the type's extreme, and NaN becomes zero.
 mlir::TypedAttr numberOf(mlir::Type type, double value);
 
 /// Whether the operation has loops of its own, which decide those of its kernel.

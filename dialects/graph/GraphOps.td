@@ -338,18 +338,19 @@ def Graph_AttentionOp : Graph_TensorOp<"attention", [AttrSizedOperandSegments]> 
     result [batch..., Q, E]. `bias` and the boolean `keep` are [batch..., Q, K]; together they say
     any chain of scalings, additions and selections on the scores. Grouped heads are views.
 
-    A row whose scores are all -inf gives NaN. With `zeroUndefined`, a row whose softmax is NaN has
-    weights of zero instead. A `softcap` c other than 0 first makes each scaled product s into
-    c × tanh(s / c).
+    A row whose scores are all -inf gives NaN. With `zeroMasked` it has weights of zero instead, and
+    with `zeroUndefined` so has any row whose softmax is NaN. A `softcap` c other than 0 first makes
+    each scaled product s into c × tanh(s / c).
   }];
   let arguments = (ins Graph_Tensor:$query, Graph_Tensor:$key, Graph_Tensor:$value,
                        Optional<Graph_Tensor>:$bias, Optional<Graph_Tensor>:$keep,
                        F64Attr:$scale, UnitAttr:$zeroUndefined,
-                       DefaultValuedOptionalAttr<F64Attr, "::llvm::APFloat(0.0)">:$softcap);
+                       DefaultValuedOptionalAttr<F64Attr, "::llvm::APFloat(0.0)">:$softcap,
+                       UnitAttr:$zeroMasked);
   let assemblyFormat = [{
     $query `,` $key `,` $value `scale` $scale (`softcap` $softcap^)?
     (`bias` `(` $bias^ `:` type($bias) `)`)? (`keep` `(` $keep^ `:` type($keep) `)`)?
-    (`zero_undefined` $zeroUndefined^)? attr-dict
+    (`zero_undefined` $zeroUndefined^)? (`zero_masked` $zeroMasked^)? attr-dict
     `:` type($query) `,` type($key) `,` type($value) `->` type($result)
   }];
 }

@@ -54,7 +54,7 @@ public:
   static constexpr Interval anySize = {0, maxSymbolValue};
   static constexpr Interval anyOffset = {-maxSymbolValue, maxSymbolValue};
 
-  Expr(int64_t value = 0); // NOLINT(google-explicit-constructor): an integer is an expression
+  Expr(int64_t value = 0);
 
   /// A number known only at run time. As a size, it may be 0 or 1.
   static Expr symbol(llvm::StringRef name, Interval range = anySize);

@@ -23,6 +23,10 @@ Index identityMap(ShapeRef shape);
 /// The position that `map` gives for `index`, which may itself be a map.
 Index applyMap(IndexRef map, IndexRef index);
 
+inline bool dependsOn(IndexRef list, Expr variable) {
+  return llvm::any_of(list, [&](Expr e) { return e.dependsOn(variable); });
+}
+
 /// The row-major offset of `index`, and its inverse.
 Expr linearize(IndexRef index, ShapeRef shape);
 Index delinearize(Expr offset, ShapeRef shape);

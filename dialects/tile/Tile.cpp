@@ -193,7 +193,6 @@ SmallVector<Expr> symbolsOf(func::FuncOp kernel) {
 }
 
 ScratchLayout::ScratchLayout(func::FuncOp kernel) {
-  constexpr int64_t cacheLine = 64;
   kernel.walk([&](ScratchOp op) {
     offsets[op] = bytes;
     MemRefType type = op.getType();

@@ -27,6 +27,9 @@ constexpr llvm::StringLiteral symbolsAttribute = "tile.symbols";
 /// Marks a kernel that expects its first operand's bytes to be in its result already.
 constexpr llvm::StringLiteral updatesAttribute = "tile.updates";
 
+/// In bytes. Scratch buffers start on one.
+constexpr int64_t cacheLine = 64;
+
 bool isKernel(mlir::func::FuncOp function);
 GridOp gridOf(mlir::func::FuncOp kernel);
 llvm::SmallVector<Expr> symbolsOf(mlir::func::FuncOp kernel);

@@ -15,7 +15,13 @@ using runtime::printable;
 
 VendorLibrary::VendorLibrary(const Search &search) : search(search) {
   const char *given = std::getenv(search.variable);
-  std::span<const char *const> names = given && *given ? std::span(&given, 1) : search.names;
+  bool isGiven = given && *given;
+  if (!isGiven && search.preloaded && dlsym(RTLD_DEFAULT, search.preloaded)) {
+    handle = RTLD_DEFAULT;
+    file = runtime::concat("the preloaded ", search.what);
+    return;
+  }
+  std::span<const char *const> names = isGiven ? std::span(&given, 1) : search.names;
   for (const char *name : names)
     if (!handle)
       handle = dlopen(name, RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD);

@@ -19,6 +19,9 @@ public:
     std::span<const char *const> names;
     /// How to get one, as in "install ...".
     const char *remedy;
+    /// If the process has this symbol already, its functions are taken in place of `names`.
+    /// Checkers and tracers, such as Oclgrind, preload their own.
+    const char *preloaded = nullptr;
   };
 
   /// Throws a runtime::Error if there is none.

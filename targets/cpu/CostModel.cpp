@@ -3,6 +3,7 @@
 #include "targets/cpu/Machine.h"
 
 #include "dialects/graph/Graph.h"
+#include "dialects/tile/Tile.h"
 
 using namespace llvm;
 
@@ -110,8 +111,8 @@ private:
   /// A work item is a whole row of the image. A tile is enough pixels to hide the multiply-add's
   /// latency; more only spread its edge tests.
   Schedule stencil() const {
-    constexpr int64_t accumulators = 8, cacheLine = 64, widestRow = 512;
-    int64_t count = cacheLine / std::max<int64_t>(machine.vectorBytes, 32),
+    constexpr int64_t accumulators = 8, widestRow = 512;
+    int64_t count = tile::cacheLine / std::max<int64_t>(machine.vectorBytes, 32),
             most = accumulators / count;
     int64_t pixels = divideUp(rows, divideUp(rows, most));
     return {.rows = pixels,

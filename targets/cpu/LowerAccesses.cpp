@@ -25,11 +25,6 @@ constexpr int64_t maxVectorBytes = 128;
 constexpr int64_t maxShuffledStride = 4;
 constexpr llvm::StringLiteral zerosName = "corbel.zeros";
 
-int64_t widthOf(Type type) {
-  auto vector = dyn_cast<VectorType>(type);
-  return vector ? vector.getNumElements() : 1;
-}
-
 /// A load or a store.
 struct Access {
   template <typename Op>

@@ -29,11 +29,6 @@ constexpr int64_t bufferAlignment = 16;
 /// A multiple of all banks, so that a tile's layout alone decides which it uses.
 constexpr int64_t localAlignment = 128;
 
-int64_t widthOf(Type type) {
-  auto vector = dyn_cast<VectorType>(type);
-  return vector ? vector.getNumElements() : 1;
-}
-
 Expr laneOf(Type type) { return Expr::lane(tile::columnAxis, widthOf(type)); }
 
 /// The runtime keeps sizes and offsets within 32 bits, but a bound such as "to the end" is larger.

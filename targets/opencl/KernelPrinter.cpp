@@ -19,11 +19,6 @@ namespace {
 
 using Kind = Atom::Kind;
 
-int64_t widthOf(Type type) {
-  auto vector = dyn_cast<VectorType>(type);
-  return vector ? vector.getNumElements() : 1;
-}
-
 Expr laneOf(Type type) { return Expr::lane(tile::columnAxis, widthOf(type)); }
 
 /// Where an expression is printed: its operation's indices, and which lane of them.

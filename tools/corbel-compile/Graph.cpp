@@ -93,9 +93,8 @@ private:
   }
 
   Graph buildStep(const std::string &path) {
-    using namespace training;
-    bool isFolder = llvm::sys::fs::is_directory(path), adapts = !options.import.trainsWeights;
-    if (isFolder && (!adapts || options.fixesSignature()))
+    bool isFolder = llvm::sys::fs::is_directory(path);
+    if (isFolder && (options.import.trainsWeights || options.fixesSignature()))
       return llvm::createStringError("to train a language model's folder, give --lora, and no "
                                      "--dim, --shape or --outputs");
     Graph graph = isFolder ? importDecoder(context, path, options.decoder)
@@ -107,18 +106,8 @@ private:
                                      " has no safetensors; name its ONNX file instead");
     if (Error error = runChecks(**graph, [&](OpPassManager &passes) {
           if (isFolder)
-            passes.addPass(createWholeSequences());
-          if (adapts)
-            passes.addPass(createAddAdapters(options.adapters));
-          passes.addPass(createAddObjective(options.objective));
-          addGraphPasses(passes, options.optimize);
-          if (!options.weights.empty())
-            passes.addNestedPass<func::FuncOp>(createQuantizeWeights({options.weights}));
-          if (options.optimize)
-            passes.addNestedPass<func::FuncOp>(createSinkViews());
-          passes.addPass(createDifferentiate());
-          passes.addPass(createAddOptimizer(options.optimizer));
-          addGraphPasses(passes, options.optimize);
+            passes.addPass(training::createWholeSequences());
+          addStepPasses(passes, options.step, options.weights, options.optimize);
         }))
       return error;
     if (Error error = narrowAndShard(**graph))

@@ -7,6 +7,7 @@
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/StringSaver.h"
 
@@ -142,8 +143,8 @@ void addTrainingOptions(CLI::App &app, CompileOptions &options) {
              (limit == 1 ? "from 0 to below 1" : "of at least 0");
     };
   };
-  training::AddOptimizerOptions &optimizer = options.optimizer;
-  add("--loss", options.objective.loss, "L",
+  training::AddOptimizerOptions &optimizer = options.step.optimizer;
+  add("--loss", options.step.objective.loss, "L",
       "cross_entropy (the default) or mse of the first output, or an output to minimise");
   add("--optimizer", optimizer.optimizer, "O", "sgd, adam (the default) or adamw")
       ->check(CLI::IsMember({"sgd", "adam", "adamw"}).description(""));
@@ -157,22 +158,23 @@ void addTrainingOptions(CLI::App &app, CompileOptions &options) {
       ->check(below(HUGE_VAL));
   CLI::Option *freeze = add("--freeze", options.import.frozen, "PATTERN",
                             "Do not train the weights or nodes of this name; * is any text");
-  CLI::Option *lora = group
-                          .add_option_function<std::vector<std::string>>(
-                              "--lora",
-                              [&](const std::vector<std::string> &patterns) {
-                                options.adapters.patterns.assign(patterns.begin(), patterns.end());
-                                options.import.trainsWeights = false;
-                              },
-                              "Train only adapters, beside the matrix products of this name")
-                          ->type_name("PATTERN")
-                          ->allow_extra_args(false)
-                          ->needs(train)
-                          ->excludes(freeze);
-  add("--lora-rank", options.adapters.rank, "N", "By default 8")
+  CLI::Option *lora =
+      group
+          .add_option_function<std::vector<std::string>>(
+              "--lora",
+              [&](const std::vector<std::string> &patterns) {
+                options.step.adapters.patterns.assign(patterns.begin(), patterns.end());
+                options.import.trainsWeights = false;
+              },
+              "Train only adapters, beside the matrix products of this name")
+          ->type_name("PATTERN")
+          ->allow_extra_args(false)
+          ->needs(train)
+          ->excludes(freeze);
+  add("--lora-rank", options.step.adapters.rank, "N", "By default 8")
       ->check(CLI::Range(1, maxAdapterRank).description(""))
       ->needs(lora);
-  add("--lora-alpha", options.adapters.alpha, "X", "Adapters count alpha / rank; by default 8")
+  add("--lora-alpha", options.step.adapters.alpha, "X", "Adapters count alpha / rank; by default 8")
       ->check(below(HUGE_VAL))
       ->needs(lora);
   add("--seed", optimizer.seed, "N", "For Dropout and for the adapters' first values");
@@ -183,13 +185,13 @@ void checkTraining(const CLI::App &app, CompileOptions &options) {
       options.precision == "fp16" || options.precision == "bf16")
     throw CLI::ValidationError("--train excludes --tensor-parallel, --cache, --precision fp16 and "
                                "bf16, and --emit static-library");
-  training::AddOptimizerOptions &optimizer = options.optimizer;
+  training::AddOptimizerOptions &optimizer = options.step.optimizer;
   for (llvm::StringRef flag : {"--momentum", "--beta1", "--beta2", "--epsilon"})
     if (app.count(flag.str()) && (flag == "--momentum") != (optimizer.optimizer == "sgd"))
       throw CLI::ValidationError(flag.str() + " is not a setting of " + optimizer.optimizer);
   if (optimizer.optimizer == "adamw" && !app.count("--weight-decay"))
     optimizer.weightDecay = 0.01;
-  options.adapters.seed = optimizer.seed;
+  options.step.adapters.seed = optimizer.seed;
 }
 
 /// Gives the library a name, if it has none, from that of its file.
@@ -296,6 +298,9 @@ std::variant<CompileOptions, int> parseOptions(int argc, char **argv) {
       throw CLI::RequiresError("--tune", "-o or --tuning");
     if (options.tunes && options.tuning.empty())
       options.tuning = options.output + ".tuning";
+    if (!options.tuning.empty() && (options.tuning == options.output ||
+                                    llvm::sys::fs::equivalent(options.tuning, options.output)))
+      throw CLI::ValidationError("-o would overwrite the file of --tuning");
     if (options.emit == Emit::StaticLibrary)
       checkLibrary(options);
     else if (!options.name.empty())

@@ -4,7 +4,7 @@
 
 #include "compiler/Target.h"
 #include "compiler/import/decoder/ImportDecoder.h"
-#include "compiler/training/Passes.h"
+#include "compiler/training/Pipeline.h"
 
 #include <variant>
 
@@ -39,9 +39,7 @@ struct CompileOptions {
   std::string weights, cache;
 
   /// For `import.trains`.
-  training::AddObjectiveOptions objective;
-  training::AddAdaptersOptions adapters;
-  training::AddOptimizerOptions optimizer;
+  training::StepOptions step;
 
   bool fixesSignature() const {
     return !import.dimensions.empty() || !import.bounds.empty() || !import.shapes.empty() ||

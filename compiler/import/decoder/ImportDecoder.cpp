@@ -49,15 +49,16 @@ OwningOpRef<ModuleOp> buildModule(MLIRContext &context, Guesses &guesses,
   for (Expr symbol : {decoder::tokens(), decoder::past()})
     builder.reserveSymbol(symbol.asAtom()->name);
   auto argument = [&](StringRef name) {
-    return Tensor(builder,
-                  decoder::addArgument(entry, name, decoder::tokens(), builder.getI32Type()));
+    return Tensor(builder, graph::addArgument(
+                               entry, {name},
+                               graph::TensorType::get(decoder::tokens(), builder.getI32Type())));
   };
   Tensor tokens = argument("tokens"), positions = argument("positions");
 
   Value logits = logitsOf(tokens, positions).cast(builder.getF32Type());
   func::ReturnOp::create(builder, unknown, logits);
   entry.setType(builder.getFunctionType(entry.front().getArgumentTypes(), logits.getType()));
-  entry.setResultAttr(0, graph::nameAttribute, builder.getStringAttr("logits"));
+  entry.setResultAttrs(0, graph::Port{"logits"}.attributes(&context));
   graph::eraseUnused(entry.front());
   return module;
 }
@@ -116,7 +117,7 @@ bool hasOwnCache(ModuleOp decoder) {
 bool looksLikeDecoder(ModuleOp model, StringRef path) {
   auto main = *model.getOps<func::FuncOp>().begin();
   auto names = llvm::map_to_vector(llvm::seq(main.getNumArguments()), [&](unsigned number) {
-    return main.getArgAttrOfType<StringAttr>(number, graph::nameAttribute).getValue();
+    return graph::Port::ofArgument(main, number).name;
   });
   return importer::ONNXDecoder::takes(names) &&
          importer::hasTokenizer(importer::folderOfONNXFile(path.str()));

@@ -35,8 +35,8 @@ Tensor addCache(Builder &builder, const onnx::ValueInfoProto &input, Type elemen
     shape.push_back(isOpen(axis) ? 1 : dimensions[axis].dim_value());
   shape.append({decoder::past(),
                 isOpen(rank - 1) ? decoder::count("head_size") : dimensions[rank - 1].dim_value()});
-  return {builder, decoder::addArgument(cast<func::FuncOp>(builder.main->getParentOp()),
-                                        input.name(), shape, element)};
+  return {builder, graph::addArgument(cast<func::FuncOp>(builder.main->getParentOp()),
+                                      {input.name()}, graph::TensorType::get(shape, element))};
 }
 
 Tensor supply(const onnx::ValueInfoProto &input, Tensor tokens) {

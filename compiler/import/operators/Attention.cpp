@@ -109,17 +109,13 @@ Tensor Attention::withSinks(Tensor x) const {
 
 Tensor Attention::output() const {
   // A sink is the bias of one more key, of zeros.
-  auto extend = [&](Tensor x) {
-    Shape shape(x.shape());
-    shape[2] += sinks ? 1 : 0;
-    return x.pad(Index(4, 0), shape, graph::numberOf(x.type(), 0));
-  };
+  auto extend = [&](Tensor x) { return x.resize(2, x.size(2) + (sinks ? 1 : 0)); };
   auto [scaled, factor] = scaledQuery();
   Tensor added = withSinks(wholeBias());
   return query.builder().make<graph::AttentionOp>(
       query.withShape({query.size(0), query.size(1), queries(), value.size(3)}), scaled,
       extend(key), extend(value), added, /*keep=*/mlir::Value(), llvm::APFloat(factor),
-      /*zeroUndefined=*/bool(added), llvm::APFloat(std::max(softcap, 0.0)));
+      /*zeroUndefined=*/false, llvm::APFloat(std::max(softcap, 0.0)), /*zeroMasked=*/bool(added));
 }
 
 Tensor Attention::scores(Stage stage) const {
@@ -148,17 +144,12 @@ void maskScores(const Node &node, Attention &attention, Tensor query) {
   Builder &builder = node.builder;
   if (Tensor mask = node.optionalInput(3)) {
     // Keys past the end of the mask are masked.
-    Shape shape(mask.withRankAtLeast(1).shape());
-    builder.require(attention.keys() - shape.back(), "the mask, {0}, is longer than the keys",
-                    mask);
-    shape.back() = attention.keys();
-    auto extend = [&](Tensor x, double fill) {
-      return x.pad(Index(shape.size(), 0), shape, graph::numberOf(x.type(), fill));
-    };
+    builder.require(attention.keys() - mask.withRankAtLeast(1).shape().back(),
+                    "the mask, {0}, is longer than the keys", mask);
     if (mask.type().isInteger(1))
-      attention.allow(extend(mask, 0));
+      attention.allow(mask.resize(-1, attention.keys()));
     else
-      attention.addBias(extend(mask.cast(query.type()), -HUGE_VAL));
+      attention.addBias(mask.cast(query.type()).resize(-1, attention.keys(), -HUGE_VAL));
   }
 
   Tensor key = attention.keyIndex(), position = attention.queryIndex();

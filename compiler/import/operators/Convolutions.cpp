@@ -60,13 +60,6 @@ Window transposedWindow(const Node &node, Tensor x, Tensor weights) {
   return window;
 }
 
-/// `x` with zeros after the elements along `axis`, up to `size`.
-Tensor extend(Tensor x, int64_t axis, Expr size) {
-  Shape shape(x.shape());
-  shape[axis] = size;
-  return x.pad(Index(x.rank(), 0), shape, graph::numberOf(x.type(), 0));
-}
-
 Tensor transposedConvolution(Node &node) {
   Tensor weights = node.input(1).withRankAtLeast(3);
   Tensor x = withChannels(node.input(0), weights.size(0), weights);
@@ -95,8 +88,8 @@ Tensor convolveTransposed(Tensor x, Tensor weights, Tensor bias, const Geometry 
     // With one phase, the taps can stay as far apart as they are.
     int64_t stride = outer.strides[axis], gap = stride == 1 ? 1 : outer.dilations[axis];
     Expr taps = ceilDiv((weights.size(position) - 1) * gap + 1, stride);
-    weights = extend(weights.unsqueeze(position + 1), position + 1, gap);
-    weights = extend(weights.merge(position, 2), position, taps * stride);
+    weights = weights.unsqueeze(position + 1).resize(position + 1, gap);
+    weights = weights.merge(position, 2).resize(position, taps * stride);
     innerDilations.push_back(outer.dilations[axis] / gap);
     innerLow.push_back((taps - 1) * innerDilations.back() - floorDiv(outer.low[axis], stride));
     innerOutput.push_back(ceilDiv(outer.large[axis] + mod(outer.low[axis], stride), stride));

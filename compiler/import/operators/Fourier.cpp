@@ -20,27 +20,20 @@ Expr lengthInput(const Node &node, size_t position, llvm::StringRef role) {
   return only(node.symbolicInput(position, role, {1, Expr::maxSymbolValue}), role);
 }
 
-/// `x` cut off, or filled up with zeros, along its last axis.
-Tensor resize(Tensor x, Expr length) {
-  Shape shape(x.shape());
-  shape.back() = length;
-  return x.pad(Index(x.rank(), 0), shape, graph::numberOf(x.type(), 0));
-}
-
 Tensor transformAlong(const Node &node, Tensor x, int64_t axis, Expr n) {
   Builder &builder = node.builder;
   bool isInverse = node.flag("inverse"), isOneSided = node.flag("onesided");
   Expr half = floorDiv(n, 2) + 1;
   x = x.moveAxis(axis, -1);
   if (!isInverse)
-    return fourierTransform(resize(x, n), isOneSided ? half : n, Direction::Forward)
+    return fourierTransform(x.resize(-1, n), isOneSided ? half : n, Direction::Forward)
         .moveAxis(-1, axis);
 
   // A frequency's missing mirror image would add the same to the real parts.
   if (isOneSided)
-    x = resize(x, half) *
+    x = x.resize(-1, half) *
         builder.iota(1 + min(mod(2 * Expr::index(0, half), n), 1), half).cast(x.type());
-  Tensor signals = fourierTransform(resize(x, n), n, Direction::Inverse);
+  Tensor signals = fourierTransform(x.resize(-1, n), n, Direction::Inverse);
   signals = signals.slice(-2, 0, isOneSided ? 1 : 2) / builder.iota(n).cast(x.type());
   return signals.moveAxis(-1, axis);
 }

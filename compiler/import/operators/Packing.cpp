@@ -39,10 +39,6 @@ Shape withLength(Tensor rows, Expr length) {
   return shape;
 }
 
-Tensor extend(Tensor rows, Expr length) {
-  return rows.pad(Index(rows.rank(), 0), withLength(rows, length), graph::numberOf(rows.type(), 0));
-}
-
 /// Joins each row's fields of `from` bits into a stream, and cuts `count` fields of `to` bits from
 /// it.
 Tensor recut(Tensor fields, int64_t from, int64_t to, Expr count) {
@@ -50,7 +46,7 @@ Tensor recut(Tensor fields, int64_t from, int64_t to, Expr count) {
   Index map = identityMap(shape);
   Expr first = floorDiv(map.back() * to, from), skipped = mod(map.back() * to, from);
   int64_t parts = llvm::divideCeil(from - std::gcd(from, to) + to, from);
-  fields = extend(fields, fields.size(-1) + parts);
+  fields = fields.resize(-1, fields.size(-1) + parts);
   Tensor result;
   for (int64_t part : llvm::seq(parts)) {
     map.back() = first + part;
@@ -76,7 +72,8 @@ Tensor pack(Node &node) {
   int64_t wordBits = bitsInWord(word);
   Tensor rows = node.input(0).moveAxis(axis, -1).cast(numbers.type);
   Expr count = ceilDiv(rows.size(-1), numbers.digits);
-  rows = extend(rows, count * numbers.digits).split(-1, {count, numbers.digits}) * numbers.places;
+  rows =
+      rows.resize(-1, count * numbers.digits).split(-1, {count, numbers.digits}) * numbers.places;
   rows = rows.sum(rows.rank() - 1).merge(-2, 2);
   return recut(rows, numbers.bits, wordBits, ceilDiv(count * numbers.bits, wordBits))
       .cast(word)

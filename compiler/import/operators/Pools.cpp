@@ -15,8 +15,8 @@ List withLeading(List list, std::initializer_list<typename List::value_type> lea
   return list;
 }
 
-Window windowOf(Node &node) {
-  return Window::over(node, node.input(0), node.integers("kernel_shape"));
+Window windowOf(Node &node, Tensor x) {
+  return Window::over(node, x, node.integers("kernel_shape"), /*mayBeEmpty=*/true);
 }
 
 Tensor pool(Combiner combiner, Tensor x, const Window &window) {
@@ -62,7 +62,7 @@ Tensor offsetsOfMaxima(const Node &node, Tensor x, Tensor maxima, const Window &
 }
 
 Results maxPool(Node &node) {
-  Window window = windowOf(node);
+  Window window = windowOf(node, node.input(0));
   Tensor x = node.input(0), y = pool(Combiner::Max, x, window);
   return {y, node.hasOutput(1) ? offsetsOfMaxima(node, x, y, window) : Tensor()};
 }
@@ -132,7 +132,7 @@ Tensor localResponseNormalization(Node &node, Tensor x) {
 } // namespace
 
 Tensor averagePool(Node &node, Tensor x) {
-  Window window = Window::over(node, x, node.integers("kernel_shape"));
+  Window window = windowOf(node, x);
   bool countsPadding = node.flag("count_include_pad");
   // Where `ceil_mode` takes a window past the padding, the overhang is never counted. ONNX Runtime
   // and PyTorch agree on this, though onnx.reference does not.
@@ -146,7 +146,7 @@ Tensor averagePool(Node &node, Tensor x) {
     count *=
         countsPadding ? tapsBefore(size + window.high[axis]) : tapsBefore(size) - tapsBefore(0);
   }
-  return divideByCount(pool(Combiner::Sum, x, window), node.builder.iota(count, window.output));
+  return pool(Combiner::Sum, x, window) / node.builder.iota(count, window.output).cast(x.type());
 }
 
 void addPools(Registry &registry) {
@@ -155,7 +155,7 @@ void addPools(Registry &registry) {
   registry.addFormula("AveragePool", 1, averagePool);
   registry.addFormula("LpPool", 2, [](Node &node, Tensor x) {
     return lpNorm(node, x,
-                  [&](Tensor powers) { return pool(Combiner::Sum, powers, windowOf(node)); });
+                  [&](Tensor powers) { return pool(Combiner::Sum, powers, windowOf(node, x)); });
   });
   registry.add("GlobalMaxPool", 1, [](Node &node) {
     return node.input(0).reduce(Combiner::Max, spatialAxes(node.input(0)));

@@ -43,7 +43,7 @@ void Window::setPadding(size_t axis, Expr total) {
   high[axis] = total - low[axis];
 }
 
-Window Window::over(const Node &node, Tensor input, IntegersRef kernel) {
+Window Window::over(const Node &node, Tensor input, IntegersRef kernel, bool mayBeEmpty) {
   Window window(node, kernel);
   input.withRank(int64_t(kernel.size()) + 2);
   for (auto [axis, size] : llvm::enumerate(input.shape().drop_front(2))) {
@@ -57,8 +57,8 @@ Window Window::over(const Node &node, Tensor input, IntegersRef kernel) {
       // A window may overhang the end, but must not start in the padding there.
       count = min(ceilDiv(room, stride) + 1, ceilDiv(size + window.low[axis], stride));
     }
-    node.builder.require(count - 1, "axis {0} of {1} is too small for a window of {2}", axis + 2,
-                         input, span);
+    node.builder.require(count - (mayBeEmpty ? min(size, 1) : 1),
+                         "axis {0} of {1} is too small for a window of {2}", axis + 2, input, span);
     window.output.push_back(count);
   }
   return window;

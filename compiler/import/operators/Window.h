@@ -11,8 +11,9 @@ namespace corbel::importer {
 struct Window {
   /// Reads `strides`, `dilations` and `pads`, and leaves `output` empty.
   Window(const Node &node, IntegersRef kernel);
-  /// Also settles `auto_pad` and `ceil_mode`, and so `output`.
-  static Window over(const Node &node, Tensor input, IntegersRef kernel);
+  /// Also settles `auto_pad` and `ceil_mode`, and so `output`. Each axis must have room for a
+  /// window, unless it is empty and may be.
+  static Window over(const Node &node, Tensor input, IntegersRef kernel, bool mayBeEmpty = false);
 
   size_t rank() const { return kernel.size(); }
   /// The distance from the first tap to past the last.

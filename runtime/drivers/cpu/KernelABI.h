@@ -5,7 +5,7 @@
 
 #pragma once
 
-#include <stdint.h> // NOLINT(modernize-deprecated-headers)
+#include <stdint.h>
 
 #define CORBEL_KERNEL_ABI_VERSION 2
 

@@ -31,9 +31,8 @@ constexpr Register tileRegister{0}, gridRegister{1}, firstSizeRegister{2};
 struct Operand {
   static constexpr int32_t least = -(1 << 30), greatest = (1 << 30) - 1;
 
-  Operand(int32_t number = 0) : value(number) {} // NOLINT(google-explicit-constructor)
-  Operand(Register source)                       // NOLINT(google-explicit-constructor)
-      : value(int32_t(source)), isRegister(true) {}
+  Operand(int32_t number = 0) : value(number) {}
+  Operand(Register source) : value(int32_t(source)), isRegister(true) {}
   bool operator==(const Operand &) const = default;
 
   int32_t value;

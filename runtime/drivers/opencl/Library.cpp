@@ -2,42 +2,28 @@
 
 #include "runtime/drivers/opencl/Library.h"
 
+#include "runtime/platform/VendorLibrary.h"
 #include "runtime/support/Error.h"
-
-#include <cstdlib>
-#include <dlfcn.h>
 
 namespace corbel::runtime::opencl {
 
-static void *openLibrary() {
-  const char *path = std::getenv("CORBEL_OPENCL_LIBRARY");
-  if (!path || !*path) {
-    // Oclgrind and tracers preload their own functions, which a handle to the loader would miss.
-    if (dlsym(RTLD_DEFAULT, "clGetPlatformIDs"))
-      return RTLD_DEFAULT;
-    path = "libOpenCL.so.1";
-  }
-  if (void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL))
-    return handle;
-  throw Error(CORBEL_ERROR_DEVICE, "there is no OpenCL library (", printable(dlerror()),
-              "); install one (on Debian, ocl-icd-libopencl1) with your device's OpenCL driver, "
-              "or give its path in CORBEL_OPENCL_LIBRARY");
-}
-
-static Library findFunctions(void *handle) {
-  auto find = [&](const char *name) {
-    if (void *address = dlsym(handle, name))
-      return address;
-    throw Error(CORBEL_ERROR_DEVICE, "the OpenCL library lacks ", name,
-                "; install one for OpenCL 1.2 or later, or give its path in CORBEL_OPENCL_LIBRARY");
-  };
-#define CORBEL_FIND(name) reinterpret_cast<decltype(Library::name)>(find(#name)),
-  return {CORBEL_OPENCL_FUNCTIONS(CORBEL_FIND)};
+static Library findFunctions() {
+  constexpr const char *names[] = {"libOpenCL.so.1"};
+  platform::VendorLibrary file({.what = "OpenCL library",
+                                .variable = "CORBEL_OPENCL_LIBRARY",
+                                .names = names,
+                                .remedy = "install one for OpenCL 1.2 or later (on Debian, "
+                                          "ocl-icd-libopencl1) with your device's OpenCL driver",
+                                .preloaded = "clGetPlatformIDs"});
+  Library functions;
+#define CORBEL_FIND(name) file.require(functions.name, #name);
+  CORBEL_OPENCL_FUNCTIONS(CORBEL_FIND)
 #undef CORBEL_FIND
+  return functions;
 }
 
 const Library &library() {
-  static const Library functions = findFunctions(openLibrary());
+  static const Library functions = findFunctions();
   return functions;
 }
 

@@ -233,5 +233,15 @@ TEST_F(Evaluate, Refusals) {
   EXPECT_FALSE(evaluate(function.front().addArgument(large.getType(), location)));
 }
 
+TEST_F(Evaluate, NumbersBeyondIntegers) {
+  auto integer = [](Type type, double value) {
+    return llvm::cast<IntegerAttr>(numberOf(type, value)).getValue().getSExtValue();
+  };
+  EXPECT_EQ(integer(builder.getI32Type(), HUGE_VAL), INT32_MAX);
+  EXPECT_EQ(integer(i64, 0x1p63), INT64_MAX);
+  EXPECT_EQ(integer(i64, -1e300), INT64_MIN);
+  EXPECT_EQ(integer(i64, NAN), 0);
+}
+
 } // namespace
 } // namespace corbel::test

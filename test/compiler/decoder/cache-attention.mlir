@@ -39,3 +39,15 @@ module attributes {graph.max_length = 64} {
     return %sums : !rows
   }
 }
+
+// -----
+
+!rows = !graph.tensor<[@T], i32>
+
+module attributes {graph.max_length = 64} {
+  func.func @generate(%ids: !rows, %positions: !rows) -> !rows {
+    // expected-error @+1 {{it may pass values from one token to another}}
+    %previous = graph.pad %ids low [1] fill 0 : i32 : <[@T], i32> -> <[@T], i32>
+    return %previous : !rows
+  }
+}
