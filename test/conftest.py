@@ -8,7 +8,7 @@ import pytest
 import graphs
 from benchmark.models import export_environment
 from decoders import folder_of, write_tokenizer
-from devtools.project import BUILD, CorbelError, corbel
+from devtools.project import BUILD, IS_SANITIZED, CorbelError, corbel
 from harness import CONFIGURATIONS, Harness
 
 FRAMEWORK_BYTES = 15e9
@@ -36,6 +36,11 @@ def pytest_collection_modifyitems(config, items):
 
     config.hook.pytest_deselected(items=[item for item in items if not is_chosen(item)])
     items[:] = filter(is_chosen, items)
+
+
+def pytest_runtest_setup(item):
+    if IS_SANITIZED and (mark := item.get_closest_marker("unsanitized")):
+        pytest.skip(f"AddressSanitizer does not work with {mark.args[0]}")
 
 
 @pytest.fixture(params=CONFIGURATIONS, ids=lambda configuration: configuration.name)

@@ -98,6 +98,7 @@ def test_model_in_place_of_an_artifact(refused_run, model, row):
     assert "not a Corbel artifact" in refused_run(model, row)
 
 
+@pytest.mark.unsanitized("qemu")
 def test_cpu_without_the_instructions(refused_run, model, artifact, row):
     corbel("compile", model, "-o", artifact, "--target", "x86-64-v3")
     message = refused_run(artifact, row, launcher=OLD_CPU)
@@ -106,6 +107,7 @@ def test_cpu_without_the_instructions(refused_run, model, artifact, row):
 
 
 @pytest.mark.parametrize("targets", ["x86-64", "x86-64-v2", "x86-64-v4,x86-64-v2"])
+@pytest.mark.unsanitized("qemu")
 def test_the_same_cpu_runs_what_suits_it(model, artifact, row, tmp_path, targets):
     corbel("compile", model, "-o", artifact, "--target", targets)
     corbel("run", artifact, "--input", row, "--output-dir", tmp_path, launcher=OLD_CPU)

@@ -5,10 +5,11 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper, parser
 
-from devtools.project import corbel
+from devtools.project import IS_SANITIZED, corbel
 from graphs import Input, op, to_model, weight
 
-LIMITED = ["prlimit", f"--as={4 << 30}", "--cpu=10"]
+# AddressSanitizer reserves terabytes, and is several times slower.
+LIMITED = ["prlimit", "--cpu=60"] if IS_SANITIZED else ["prlimit", f"--as={4 << 30}", "--cpu=10"]
 
 
 @pytest.fixture

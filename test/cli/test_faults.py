@@ -55,6 +55,7 @@ def test_a_kill_while_writing(large, tmp_path):
     assert {file.name: file.read_text() for file in folder.iterdir()} == {"m": "old"}
 
 
+@pytest.mark.unsanitized("a limit on address space")
 def test_a_run_that_needs_more_memory_than_there_is(artifact, refusal):
     assert "memory" in refusal(
         "bench", artifact, "--dim=batch=2000000000", launcher=["prlimit", "--as=2000000000"]

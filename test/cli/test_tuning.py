@@ -71,5 +71,6 @@ def test_bad_files_are_refused_and_kept(product, tmp_path, refusal):
     assert "is damaged" in refusal(*command, "--tuning", write(file, 3))
     file.write_text("my notes")
     assert "not a tuning file" in refusal(*command, "--tune", "--tuning", file)
+    assert "overwrite" in refusal("compile", product[0], "--tuning", file, "-o", file, status=2)
     assert file.read_text() == "my notes"
     assert "cannot run the model" in refusal(*command, "--tune", "--tune-with=--device absent")

@@ -106,3 +106,5 @@ def test_bad_input(model, row, refusal):
     assert 'input "x0": expected float32 [batch, 4]' in refusal("verify", model, "--input", row)
     assert "absent.onnx" in refusal("verify", model.with_name("absent.onnx"))
     assert "--rtol" in refusal("verify", model, "--rtol", "-1", status=2)
+    assert "--threads" in refusal("verify", model, "--threads", "0", status=2)
+    assert "--shape" in refusal("verify", model, "--shape", "x=foo", status=2)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from benchmark.language.checkpoints import read_safetensors, write_safetensors
-from corbel import Generator
+from corbel import Generator, Sampling
 from corbel._tokenizer import Tokenizer
 from decoders import Reference, folder_of, write_tokenizer
 from devtools.project import CORBEL, corbel
@@ -187,3 +187,19 @@ def test_bad_folders(damage, cause, tmp_path, refusal):
     damage(folder)
     assert cause in refusal("compile", folder, "-o", tmp_path / "m")
     assert not (tmp_path / "m").exists()
+
+
+def test_a_stop_token_is_not_text(chat, tmp_path):
+    flags = "--prompt=Hi", "--raw", "--max-tokens=1"
+    (first,) = report_of(chat, *flags)["tokens"]
+    folder = write_tokenizer(folder_of("llama", tmp_path / "model", eos_token_id=first))
+    corbel("compile", folder, "-o", tmp_path / "m")
+    report = report_of(tmp_path / "m", *flags)
+    assert first < 256
+    assert (report["tokens"], report["text"], report["finish_reason"]) == ([first], "", "stop")
+
+
+def test_a_profile_of_the_latest_step(chat):
+    model = Generator(chat, profile=True)
+    list(model.generate([1, 2], Sampling(max_tokens=2, ignore_end=True)))
+    assert any("attention" in kind for _, kind, _, _ in model.profile())

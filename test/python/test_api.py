@@ -173,3 +173,9 @@ def test_inputs_are_not_leaked(dense):
     before = sys.getrefcount(x)
     model(x, ONE)
     assert sys.getrefcount(x) == before
+
+
+def test_a_language_model_is_sent_to_the_generator(dense):
+    for model, options in (dense, {"weights": "int8"}), (dense.parent, {}):
+        with pytest.raises(corbel.ArgumentError, match="compile_to_file"):
+            corbel.compile(model, **options)

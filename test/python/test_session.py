@@ -109,3 +109,10 @@ def test_onnx_backend(dense):
     assert corbel.backend.prepare(onnx.load(dense)).run(list(FEEDS.values()))["total"] == 120
     node = onnx.helper.make_node("Relu", ["x"], ["y"])
     assert corbel.backend.run_node(node, [np.float32([-1, 2])])[0].tolist() == [0, 2]
+
+
+def test_compile_options_add_to_the_sessions(dense):
+    options = corbel.SessionOptions()
+    options.add_free_dimension_override_by_name("batch", 2)
+    session = corbel.InferenceSession(dense, options, dims={}, shapes=None)
+    assert session.get_inputs()[0].shape == [2, 4]

@@ -157,3 +157,9 @@ def test_batches_need_a_batch_axis(compile_graph, refusal):
     assert "--max-batch needs" in refusal(
         "serve", compile_graph(TYPES), "--port=0", "--max-batch=2"
     )
+
+
+def test_a_name_with_a_slash(lookup):
+    with serving(lookup, "--name=org/model") as server:
+        for path in "org/model", "org%2Fmodel/versions/1", "org/model/ready":
+            assert httpx.get(f"{server.url}/v2/models/{path}").json()["name"] == "org/model"

@@ -1,5 +1,8 @@
 """corbel.Trainer: losses, optimisers, errors, checkpoints and export."""
 
+import os
+import stat
+
 import numpy as np
 import onnx
 import pytest
@@ -276,6 +279,37 @@ def test_the_command_exports_a_checkpoint(network, batch, tmp_path):
     command("export", network, tmp_path / "c", "-o", tmp_path / "trained.onnx")
     (scores,) = run_unoptimised(onnx.load(tmp_path / "trained.onnx"), {"x0": batch[0]})
     assert scores.argmax(1).tolist() == batch[1].tolist()
+
+
+def test_writing_spares_what_it_should(network, tmp_path, refusal):
+    trainer, file = corbel.Trainer(network), tmp_path / "c"
+    for write in trainer.export, trainer.save_checkpoint:
+        file.touch()
+        file.chmod(0o640)
+        write(file)
+        assert stat.S_IMODE(file.stat().st_mode) == 0o640
+        os.mkfifo(pipe := tmp_path / write.__name__)
+        with pytest.raises(corbel.FileError, match="not a regular file"):
+            write(pipe)
+        assert pipe.is_fifo()
+    assert "checkpoint itself" in refusal("export", network, file, "-o", file)
+    trainer.load_checkpoint(file)
+
+
+def test_a_mistyped_path_is_no_name_on_the_hub(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    (tmp_path / "models").mkdir()
+    for name in "models/typo", "other/net.ONNX":
+        with pytest.raises(corbel.FileError, match="No such file"):
+            corbel.Trainer(name)
+
+
+def test_a_step_can_be_timed(tmp_path):
+    onnx.save(to_model([Input("n", 128) @ weight(128, 1)])[0], tmp_path / "m.onnx")
+    flags = "--train", "--loss=mse", "--optimizer=sgd"
+    command("compile", tmp_path / "m.onnx", *flags, "-o", tmp_path / "step")
+    assert "median" in command("bench", tmp_path / "step")
 
 
 def test_half_precision_weights_are_trained_in_single(tmp_path):

@@ -139,6 +139,9 @@ private:
       return all(name.has({"pad*"}) ? 0 : format ? format->one : 1);
     if (port.type() == CORBEL_BOOL)
       return all(!name.has({"cache", "past"}) || sizes.past > 0);
+    // Repeated steps on one batch would diverge.
+    if (!signature.states.empty() && port.tensor.name == "learning_rate")
+      return all(0);
     // A few numbers of a fixed count are settings, such as a scale, a threshold or a shape.
     bool isSetting = shape.empty() || (shape.size() == 1 && port.dims.size() == 1 &&
                                        port.dims[0] >= 0 && port.dims[0] <= 8);

@@ -1,4 +1,4 @@
-"""The one definition of when an output matches the expected one."""
+"""When an output matches the expected one. It is independent of `corbel verify`."""
 
 from dataclasses import dataclass
 from typing import Any

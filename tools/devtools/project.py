@@ -10,6 +10,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
 # The build whose programs are tested. Libraries that Python loads are always the default one's.
 TESTED = Path(os.environ.get("CORBEL_SANITIZED_BUILD", BUILD))
+IS_SANITIZED = TESTED != BUILD
 CORBEL = TESTED / "bin" / "corbel"
 LIBCORBEL = BUILD / "lib" / "libcorbel.so"
 

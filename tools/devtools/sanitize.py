@@ -4,11 +4,11 @@ import argparse
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from devtools.project import BUILD, CORES, ROOT
 
-# A finding is a signal, so that no test takes it for a refusal.
 OPTIONS = {
     # LLVM's libraries are not instrumented, and would trip over what its headers poison.
     "ASAN_OPTIONS": "abort_on_error=1:allow_user_poisoning=0:detect_container_overflow=0",
@@ -36,8 +36,15 @@ def main() -> int:
     parser.add_argument("suites", metavar="SUITE", nargs="*", help="as for tools/dev test")
     options = parser.parse_args()
     suites = options.suites or (["unit"] if options.preset == "tsan" else [])
-    variables = os.environ | OPTIONS | {"CORBEL_SANITIZED_BUILD": str(build(options.preset))}
-    return subprocess.call([sys.executable, "-P", "-m", "devtools.test", *suites], env=variables)
+    variables = os.environ | {"CORBEL_SANITIZED_BUILD": str(build(options.preset))}
+    # A test may expect a program to fail, so reports go where none can be overlooked.
+    with tempfile.TemporaryDirectory() as folder:
+        variables |= {name: f"{x}:log_path={folder}/report" for name, x in OPTIONS.items()}
+        command = [sys.executable, "-P", "-m", "devtools.test", *suites]
+        status = subprocess.call(command, env=variables)
+        reports = [file.read_text(errors="replace") for file in Path(folder).iterdir()]
+    print(*reports, f"{len(reports)} reports from the sanitizers", sep="\n")
+    return 1 if reports else status
 
 
 if __name__ == "__main__":

@@ -13,6 +13,8 @@ from corbel._files import PathLike, as_path
 from corbel._model import Model, thread_count
 from corbel._source import ModelLike, Source
 
+LANGUAGE_FLAGS = {"--max-seq-len", "--weights", "--cache", "--tokenizer"}
+
 
 def aim_at(device: str | None, options: CompileOptions) -> CompileOptions:
     """Without a target, a model is compiled for its device."""
@@ -27,6 +29,10 @@ def compile_cached(
 ) -> Model:
     if "--tune" in flags and not any(flag.startswith("--tuning") for flag in flags):
         raise ArgumentError("--tune needs an output, or --tuning=FILE, to keep its timings in")
+    is_folder = isinstance(source.content, Path) and source.content.is_dir()
+    given = {flag.partition("=")[0] for flag in flags}
+    if (is_folder or given & LANGUAGE_FLAGS) and "--train" not in given:
+        raise ArgumentError("a language model needs compile_to_file, and then Generator")
     # Not Path.is_file, which raises for a name that is too long.
     files = list(filter(os.path.isfile, [COMPILER, *source.files(), *files_named_by(flags)]))
 

@@ -1,7 +1,9 @@
 """Paths that callers give, and files that appear complete or not at all."""
 
 import contextlib
+import errno
 import os
+import stat
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeAlias
@@ -41,10 +43,21 @@ def keeping_mode(path: Path) -> Iterator[None]:
     path.chmod(mode)
 
 
+def replace(path: Path, partial: Path) -> None:
+    """The new file gets the permissions of the old. A pipe or a device is never replaced."""
+    with contextlib.suppress(FileNotFoundError):
+        mode = path.stat().st_mode
+        if stat.S_ISREG(mode):
+            partial.chmod(stat.S_IMODE(mode))
+        elif not stat.S_ISDIR(mode):
+            raise OSError(errno.EINVAL, "it is not a regular file")
+    partial.replace(path)
+
+
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A file to write, which becomes `path` unless the block raises."""
     path = path.resolve()
     with partial_file(path.parent) as partial:
         yield partial
-        partial.replace(path)
+        replace(path, partial)

@@ -17,7 +17,6 @@ from corbel._onnx_file import Outline, read_outline
 
 # Stands for the path in messages.
 NAME_IN_MEMORY = "the model"
-HUB_NAME = r"\w[\w.-]*/\w[\w.-]*(?<!\.onnx)"
 
 
 @runtime_checkable
@@ -45,21 +44,27 @@ def read_content(model: object) -> Path | bytes:
         raise from_system("read", path, error) from None
 
 
+def is_hub_name(model: object) -> bool:
+    """As the compiler's isHubName: a mistyped path in a folder that exists is none."""
+    name = isinstance(model, str) and re.fullmatch(r"(?i)(\w[\w.-]*)/\w[\w.-]*(?<!\.onnx)", model)
+    return bool(name and not os.access(name[1], os.F_OK))
+
+
 def locate(model: ModelLike) -> ModelLike:
     """A path that outlasts a change of directory. A model's id is downloaded."""
     if not isinstance(model, str | os.PathLike):
         return model
-    if isinstance(model, str) and re.fullmatch(HUB_NAME, model) and not as_path(model).exists():
+    if is_hub_name(model):
         from corbel.commands.download import download
 
-        return download(model)
+        return download(str(model))
     return as_path(model).absolute()
 
 
 class Source:
     def __init__(self, model: ModelLike, may_be_named: bool = False) -> None:
         # The compiler knows what to make of a name that is no file here.
-        is_named = may_be_named and isinstance(model, str) and re.fullmatch(HUB_NAME, model)
+        is_named = may_be_named and is_hub_name(model)
         self.content = as_path(model) if is_named else read_content(model)
         # That of a file is taken whenever it is needed, since it may change.
         self.digest = _cache.digest(self.content) if isinstance(self.content, bytes) else None

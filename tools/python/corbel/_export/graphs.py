@@ -13,6 +13,7 @@ from onnx import helper, numpy_helper
 from corbel._checkpoint import Checkpoint, misfit
 from corbel._compiler import run_compiler
 from corbel._errors import FileError, from_system
+from corbel._files import replace
 from corbel._model import Model
 from corbel._source import Source
 from corbel._types import Array
@@ -177,5 +178,5 @@ def export_graph(content: Path | bytes, checkpoint: Checkpoint, path: Path) -> N
         partial, data = Path(scratch) / path.name, f"{path.name}.data"
         onnx.save(editor.model, partial, "protobuf", save_as_external_data=is_large, location=data)
         if is_large:
-            partial.with_name(data).replace(path.with_name(data))
-        partial.replace(path)
+            replace(path.with_name(data), partial.with_name(data))
+        replace(path, partial)

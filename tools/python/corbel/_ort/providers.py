@@ -68,7 +68,8 @@ def choose_device(
 ) -> Choice:
     """The first provider that has a device; as in ONNX Runtime, the CPU is the last resort."""
     if named or not providers:
-        device = find_device(named or os.environ.get("CORBEL_DEVICE") or "cpu")
+        named = named or os.environ.get("CORBEL_DEVICE")
+        device = find_device(named or "cpu")
         names = [name for name, driver in DRIVERS.items() if driver == device.driver]
         return Choice(named or device.name, {name: {} for name in [*names[:1], CPU]})
     for name, given in pair_up(providers, options):

@@ -53,7 +53,10 @@ class InferenceSession:
         names = {size for declared in outline["inputs"] for size in declared["shape"] or ()}
         dims = {name: size for name, size in options._dims.items() if name in names}
         given = {key: kwargs[key] for key in kwargs.keys() & CompileOptions.__annotations__.keys()}
-        self._compile_options = cast(CompileOptions, {"dims": dims, **given})
+        chosen = {key: value for key, value in given.items() if value is not None}
+        if isinstance(chosen.setdefault("dims", {}), Mapping):
+            chosen["dims"] = {**dims, **chosen["dims"]}
+        self._compile_options = cast(CompileOptions, chosen)
         self._named_device = kwargs.pop("device", None)
         for key in sorted(kwargs.keys() - given.keys() - IGNORED_KEYWORDS):
             warnings.warn(f"the keyword {key} is unknown, and has no effect", stacklevel=2)

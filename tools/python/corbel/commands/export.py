@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from corbel._checkpoint import Checkpoint
+from corbel._errors import ArgumentError
 from corbel._export import export
 from corbel._source import Source, locate
 
@@ -16,5 +17,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("checkpoint", metavar="CHECKPOINT", type=Path)
     parser.add_argument("-o", "--output", type=Path, required=True, help="a file, or a folder")
     options = parser.parse_args(arguments)
+    if options.output.exists() and options.output.samefile(options.checkpoint):
+        raise ArgumentError(f"{options.output} is the checkpoint itself; name another file with -o")
     export(Source(locate(options.model)), Checkpoint.read(options.checkpoint), options.output)
     return 0

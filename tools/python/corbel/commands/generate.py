@@ -52,7 +52,10 @@ def parse_options(arguments: list[str]) -> argparse.Namespace:
     add("--device", metavar="D", help="one of `corbel devices` (default: the best)")
     add("--threads", metavar="N", type=count, help="on the CPU (default: all that are available)")
     add("--cache-tokens", metavar="N", type=count, help="the size of the cache")
-    return parser.parse_args(arguments)
+    options = parser.parse_args(arguments)
+    if options.system and options.tokens is not None:
+        print("warning: --system has no effect on a prompt of --tokens", file=sys.stderr)
+    return options
 
 
 def for_terminal(text: str) -> str:
@@ -113,10 +116,13 @@ class Conversation:
         for token in new:
             tokens.append(token)
             times.append(time.perf_counter())
-            pieces.append(self.show(stream.add(token) if stream else f"{token} "))
+            if not stream:
+                pieces.append(self.show(f"{token} "))
+            elif not self.ends(token):
+                pieces.append(self.show(stream.add(token)))
         pieces.append(self.show(stream.finish() if stream else ""))
 
-        stopped = not self.sampling.ignore_end and tokens[-1] in self.model.stop_tokens
+        stopped = self.ends(tokens[-1])
         if not self.options.json:
             print(flush=True)
             if not stopped and len(tokens) != self.options.max_tokens:
@@ -135,6 +141,9 @@ class Conversation:
         }
         print(json.dumps(report), flush=True)
         return "".join(pieces)
+
+    def ends(self, token: int) -> bool:
+        return not self.sampling.ignore_end and token in self.model.stop_tokens
 
     def show(self, piece: str) -> str:
         if not self.options.json:

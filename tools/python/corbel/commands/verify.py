@@ -1,45 +1,32 @@
 """Compares a model's results with ONNX Runtime's, and names the first node that diverges."""
 
 import argparse
-import contextlib
-import functools
-import re
-import subprocess
+import math
+import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import onnx
-
-from corbel._compile import aim_at
-from corbel._compiler import PROGRAMS, flags_of, run_compiler
-from corbel._errors import DeviceError, Error, quote
-from corbel._model import Model, load
-from corbel._source import Source
-from corbel._types import Port
-from corbel._verify.compare import ROUNDING, Tolerance, Verdict, compare, describe
-from corbel._verify.reference import Reference, ReferenceFailure
+from corbel._compiler import BAD_USAGE, CompileOptions
+from corbel._errors import ArgumentError
+from corbel._verify.compare import ROUNDING
+from corbel._verify.verification import Request, Verification
+from corbel.commands import number
 
 AGREES, DIVERGES = 0, 1
-RANDOM_OPERATORS = "Random", "Bernoulli", "Multinomial"
 
 # Passed on as they are.
 COMPILE_OPTIONS = {"shape": "INPUT=1x3x224x224", "functions": "FILE", "tensor-parallel": "N"}
-RUN_OPTIONS = {"input": "[NAME=]FILE", "dim": "NAME=N", "threads": "N"}
+RUN_OPTIONS = {"input": "[NAME=]FILE", "dim": "NAME=N"}
 
 
 def parse_options(arguments: list[str]) -> argparse.Namespace:
-    def limit(text: str) -> float:
-        if not float(text) >= 0:
-            raise ValueError(text)
-        return float(text)
-
+    limit = number("tolerance", float, 0, math.inf)
     parser = argparse.ArgumentParser(prog="corbel verify", description=__doc__)
     parser.add_argument("model", metavar="MODEL.onnx", type=Path)
     parser.add_argument("--target", metavar="T", help="what to compile for (default: the device)")
     parser.add_argument("--device", metavar="D", help="one of `corbel devices`")
+    parser.add_argument("--threads", metavar="N", type=number("count", int, 1), help="on the CPU")
     parser.add_argument("--precision", choices=ROUNDING, default="fp32")
     parser.add_argument("-O0", dest="optimize", action="store_false", help="do not optimise")
     parser.add_argument("--outputs", metavar="NAME", action="append", help="tensors to compare")
@@ -50,164 +37,39 @@ def parse_options(arguments: list[str]) -> argparse.Namespace:
             parser.add_argument(f"--{name}", metavar=form, nargs=count, action="extend", help=about)
     parser.add_argument("--rtol", type=limit, help="default: 1e-3, or 2e-2 for narrow floats")
     parser.add_argument("--atol", type=limit, help="default: 1e-4, and more for large tensors")
-    options = parser.parse_args(arguments)
+    return parser.parse_args(arguments)
+
+
+def request_of(given: argparse.Namespace) -> Request:
+    def passed_on(names: Iterable[str]) -> list[str]:
+        return [f"--{n}={each}" for n in names for each in vars(given)[n.replace("-", "_")] or ()]
+
     # A range is for the compiler, and a size for the inputs.
-    options.bounds = [f"--dim={x}" for x in options.dim or () if ":" in x.rpartition("=")[2]]
-    options.dim = [x for x in options.dim or () if f"--dim={x}" not in options.bounds]
-    return options
-
-
-def passed_on(options: argparse.Namespace, names: Sequence[str]) -> list[str]:
-    return [f"--{n}={each}" for n in names for each in vars(options)[n.replace("-", "_")] or ()]
-
-
-def read_input(folder: Path, index: int, port: Port) -> Any:
-    """What `corbel run --save-inputs` wrote."""
-    if (path := folder / f"input_{index}.npy").exists():
-        return np.load(path)
-    content, convert = path.with_suffix(".pb").read_bytes(), onnx.numpy_helper
-    if port.is_optional:
-        return convert.to_optional(onnx.OptionalProto.FromString(content))
-    if port.is_sequence:
-        return convert.to_list(onnx.SequenceProto.FromString(content))
-    return convert.to_array(onnx.TensorProto.FromString(content))
-
-
-class Verification:
-    def __init__(self, options: argparse.Namespace, folder: Path) -> None:
-        self.options, self.artifact = options, folder / "model.corbel"
-        self.model = self.compile(options.outputs or [])
-        self.feeds = self.make_inputs(folder)
-        self.reference = Reference(options.model, map(Path, options.functions or ()))
-        self.graph = self.reference.graph
-        precision = max(options.precision, self.reference.precision(), key=ROUNDING.__getitem__)
-        self.tolerance = Tolerance(options.rtol, options.atol, precision)
-        self.check = functools.cache(self._check)
-
-    def compile(self, outputs: Sequence[str]) -> Model:
-        given = self.options
-        target = aim_at(given.device, {"target": given.target})["target"]
-        flags = flags_of(
-            {
-                "target": target,
-                "precision": given.precision,
-                "optimize": given.optimize,
-                "outputs": outputs,
-                "flags": [*passed_on(given, list(COMPILE_OPTIONS)), *given.bounds],
-            }
-        )
-        run_compiler(Source(given.model), flags, self.artifact)
-        threads = given.threads[-1] if given.threads else ""
-        count = int(threads) if threads.isdigit() else None
-        try:
-            return load(self.artifact, device=given.device, threads=count)
-        except DeviceError as error:
-            raise DeviceError(str(error).replace(str(self.artifact), str(given.model))) from None
-
-    def make_inputs(self, folder: Path) -> dict[str, Any]:
-        """The command reads every kind of file, and makes up what is not given."""
-        command = [
-            *(str(PROGRAMS / "corbel"), "run", str(self.artifact), "--generate"),
-            *(f"--device={self.model.device}", f"--save-inputs={folder}", f"--output-dir={folder}"),
-            *passed_on(self.options, list(RUN_OPTIONS)),
-        ]
-        result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
-        if result.returncode != 0:
-            cause = result.stderr.decode(errors="backslashreplace").partition("\n")[0]
-            raise Error(cause.removeprefix("error: "))
-        return {port.name: read_input(folder, i, port) for i, port in enumerate(self.model.inputs)}
-
-    def compute(self, *names: str) -> dict[str, Any]:
-        """In the graph that ends at these tensors."""
-        model = self.compile(names)
-        return model.run({port.name: self.feeds[port.name] for port in model.inputs})
-
-    def _check(self, name: str) -> Verdict:
-        try:
-            (expected,) = self.reference.run([name], self.feeds)
-        except ReferenceFailure:
-            return Verdict(True, "of a type that ONNX Runtime cannot return")
-        return compare(self.compute(name)[name], expected, self.tolerance)
-
-    def run(self) -> int:
-        print(f"{self.model.target} on {self.model.device}, against ONNX Runtime, unoptimised")
-        for name, value in self.feeds.items():
-            print(f"input {quote(name)}: {describe(value)}")
-        actual, wrong = self.model.run(self.feeds), []
-        for name, expected in zip(
-            actual, self.reference.run(list(actual), self.feeds), strict=True
-        ):
-            verdict = compare(actual[name], expected, self.tolerance)
-            print(
-                f"output {quote(name)} {'agrees' if verdict.agrees else 'DIFFERS'}: {verdict.text}"
-            )
-            wrong += [] if verdict.agrees else [name]
-        if not wrong:
-            return AGREES
-        print(flush=True)
-        self.blame(wrong)
-        return DIVERGES
-
-    def label(self, name: str) -> str:
-        node = self.graph.producers[name]
-        called = quote(node.name) if node.name else f"that of {quote(name)}"
-        return f"{called} ({quote(node.op_type)[1:-1]})"
-
-    def blame(self, outputs: list[str]) -> None:
-        if not (outputs := [name for name in outputs if name in self.graph.producers]):
-            print("no node computes them")
-            return
-        name = self.graph.first_divergence(outputs[0], lambda each: self.check(each).agrees)
-        node, verdict, sources = (
-            self.graph.producers[name],
-            self.check(name),
-            self.graph.sources(name),
-        )
-        if not verdict.agrees and self.only_magnifies(name):
-            print(f"{self.label(name)} magnifies the rounding errors of its inputs: {verdict.text}")
-            self.blame_apart(outputs)
-            return
-        print(f"the first node that diverges is {self.label(name)}")
-        for source in sources:
-            print(f"  its input {quote(source)} agrees: {self.check(source).text}")
-        if verdict.agrees:
-            print(f"  its result {quote(name)} differs only if the other outputs are computed too")
-            return
-        print(f"  its result {quote(name)} differs: {verdict.text}")
-        if node.op_type.startswith(RANDOM_OPERATORS) or (
-            node.op_type == "Dropout" and node.input[2:]
-        ):
-            print("  it is random, and no two engines draw the same numbers")
-
-    def check_apart(self, names: list[str], values: dict[str, Any]) -> dict[str, Verdict]:
-        """Whether each tensor is what ONNX Runtime makes of its node's inputs in `values`."""
-        verdicts = {}
-        for name, expected in self.reference.run_apart(names, self.feeds | values).items():
-            # A code may lie at a tie.
-            quantises = re.match(r"(Dynamic)?Q", self.graph.producers[name].op_type)
-            tolerance = self.tolerance._replace(slack=int(bool(quantises)))
-            verdicts[name] = compare(values[name], expected, tolerance)
-        return verdicts
-
-    def only_magnifies(self, name: str) -> bool:
-        values = {x: self.compute(x)[x] for x in (name, *self.graph.sources(name))}
-        with contextlib.suppress(ReferenceFailure, KeyError):
-            return self.check_apart([name], values)[name].agrees
-        return False
-
-    def blame_apart(self, outputs: list[str]) -> None:
-        """All that follows such a node differs, so each is judged by its own inputs."""
-        names = list(dict.fromkeys(x for output in outputs for x in self.graph.history(output)))
-        verdicts = self.check_apart(names, self.compute(*names))
-        for name, verdict in verdicts.items():
-            if not verdict.agrees:
-                print(f"the first node that diverges is {self.label(name)}")
-                print(f"  from the same inputs, its result {quote(name)} differs: {verdict.text}")
-                return
-        print(f"from the same inputs, all {len(verdicts)} results that can be compared agree")
+    bounds = [flag for flag in passed_on(["dim"]) if ":" in flag.rpartition("=")[2]]
+    options: CompileOptions = {
+        "target": given.target,
+        "precision": given.precision,
+        "optimize": given.optimize,
+        "outputs": given.outputs or [],
+        "flags": [*passed_on(COMPILE_OPTIONS), *bounds],
+    }
+    return Request(
+        model=given.model,
+        functions=list(map(Path, given.functions or ())),
+        options=options,
+        device=given.device,
+        threads=given.threads,
+        input_flags=[flag for flag in passed_on(RUN_OPTIONS) if flag not in bounds],
+        rtol=given.rtol,
+        atol=given.atol,
+    )
 
 
 def main(arguments: list[str]) -> int:
-    options = parse_options(arguments)
-    with tempfile.TemporaryDirectory(prefix="corbel-") as folder:
-        return Verification(options, Path(folder)).run()
+    request = request_of(parse_options(arguments))
+    try:
+        with tempfile.TemporaryDirectory(prefix="corbel-") as folder:
+            return AGREES if Verification(request, Path(folder)).run() else DIVERGES
+    except ArgumentError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return BAD_USAGE

@@ -192,7 +192,8 @@ def add_routes(app: FastAPI, batcher: Batcher, settings: Settings) -> None:
     async def get_server() -> Json:
         return {"name": "corbel", "version": version, "extensions": ["binary_tensor_data"]}
 
-    for path in "/v2/models/{name}", "/v2/models/{name}/versions/{version}":
-        app.get(path)(endpoint.get_metadata)
+    # A name may have slashes, so the longer routes come first.
+    for path in "/v2/models/{name:path}/versions/{version}", "/v2/models/{name:path}":
         app.get(f"{path}/ready")(endpoint.get_readiness)
         app.post(f"{path}/infer")(endpoint.infer)
+        app.get(path)(endpoint.get_metadata)
