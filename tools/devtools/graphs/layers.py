@@ -7,7 +7,7 @@ import numpy as np
 from onnx import TensorProto
 
 from devtools.graphs import anchors, maps, patterns, views
-from devtools.graphs.builder import Builder, Size, Tensor, fixed, require
+from devtools.graphs.builder import MAX_ELEMENTS, Builder, Size, Tensor, fixed, require
 
 BATCHES: list[Size] = [1, 1, 2, 3, "n"]
 
@@ -16,11 +16,7 @@ def affine(b: Builder, x: Tensor) -> Tensor:
     """Arithmetic with constants, which mostly vary along one axis."""
     axis = b.choice([b.axis(x), min(1, x.rank - 1)])
     for _ in range(b.randint(1, 4)):
-        varying = b.choice([[axis], [axis], [axis], [], [b.axis(x)], [axis, b.axis(x)]])
-        shape = [n if i in varying and isinstance(n, int) else 1 for i, n in enumerate(x.shape)]
-        values = b.arrays().uniform(0.5, 2, shape) * b.choice([1, -1])
-        operands = [x, b.constant(values, np.float32)][:: b.choice([1, 1, -1])]
-        x = b.op(b.choice(["Add", "Sub", "Mul", "Div"]), x.shape, *operands)
+        x = maps.adjust(b, x, b.choice([[axis], [axis], [axis], [], None, [axis, b.axis(x)]]))
         if x.rank > 1 and b.chance(0.15):
             x = views.transpose(b, x)
     return x
@@ -72,6 +68,12 @@ def bypass(b: Builder, x: Tensor) -> Tensor:
     y = b.choice([views.scatter, views.scatter, affine, anchors.accumulate, patterns.norm])(b, x)
     require(y.shape == x.shape)
     return b.op(b.choice(["Sub", "Mul"]), x.shape, *b.sample([x, y], 2))
+
+
+def small_image(b: Builder, x: Tensor) -> Tensor:
+    """With many channels, for Winograd's smaller blocks."""
+    x = b.input([b.choice(BATCHES), b.choice([64, 72]), b.randint(5, 9), b.randint(5, 9)])
+    return filtered(b, x, b.choice([64, 72]), 3)
 
 
 def joined(b: Builder, x: Tensor) -> Tensor:
@@ -184,6 +186,8 @@ def experts(b: Builder, x: Tensor) -> Tensor:
 
 def long_line(b: Builder, x: Tensor) -> Tensor:
     """Few results from many elements, which devices split among their workers."""
+    if b.chance(0.2):
+        return anchors.accumulate(b, b.input([b.randint(70_000, MAX_ELEMENTS)]))
     x = b.input([b.choice(BATCHES), b.choice([1024, 2048, 4096, 4099, 9000])])
     moves = [anchors.accumulate, anchors.reduce, patterns.softmax, patterns.norm]
     return dense(b, x, b.randint(1, 9)) if b.chance(0.4) else b.choice(moves)(b, x)
@@ -218,7 +222,8 @@ MOVES = {
     image_block: 3,
     recurrent: 2,
     experts: 2,
-    long_line: 1,
+    small_image: 1,
+    long_line: 2,
     requantized: 3,
     dynamically_quantized: 1,
 }

@@ -1,6 +1,7 @@
 """Moves that work on each element alone."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from onnx import TensorProto, helper
@@ -41,6 +42,15 @@ def with_number(b: Builder, x: Tensor) -> Tensor:
         if kind == "Sub" and b.chance(0.5)
         else b.like(kind, x, number)
     )
+
+
+def adjust(b: Builder, x: Tensor, axes: Sequence[int] | None = None) -> Tensor:
+    """Arithmetic, on either side, with a constant that is far from 0 and varies along `axes`."""
+    axes = [b.axis(x)] if axes is None else axes
+    shape = [n if axis in axes and isinstance(n, int) else 1 for axis, n in enumerate(x.shape)]
+    values = b.arrays().uniform(0.5, 2, shape) * b.choice([1, -1])
+    operands = [x, b.constant(values, np.float32)][:: b.choice([1, 1, -1])]
+    return b.op(b.choice(["Add", "Sub", "Mul", "Div"]), x.shape, *operands)
 
 
 def divide(b: Builder, x: Tensor) -> Tensor:

@@ -21,7 +21,8 @@ def softmax(b: Builder, x: Tensor) -> Tensor:
     powers = b.like("Exp", b.like("Sub", x, peak))
     total = reduced(b, "ReduceSum", powers, mostly_axis())
     total = b.like("Max", total, 1e-3) if b.chance(0.15) else total
-    return b.like("Div", powers if b.chance(0.9) else b.like("Exp", x), total)
+    powers = powers if b.chance(0.9) else b.like("Exp", x)
+    return b.like("Div", maps.adjust(b, powers) if b.chance(0.2) else powers, total)
 
 
 class Norm:
@@ -32,11 +33,18 @@ class Norm:
         self.axes = sorted({b.axis(x) for _ in range(b.choice([1, 1, 1, 2]))})
 
     def mostly(self, right: Tensor) -> Tensor:
-        return right if self.b.chance(0.9) else self.b.operand(right.shape)
+        """Or another tensor, or the right one with a learned factor or term."""
+        b = self.b
+        if b.chance(0.75):
+            return right
+        return b.operand(right.shape) if b.chance(0.3) else maps.adjust(b, right)
 
     def mean(self, y: Tensor) -> Tensor:
         b = self.b
         axes = self.axes if b.chance(0.88) else [b.axis(y)]
+        if y.rank == 2 and y.shape[0] == y.shape[1] and axes == [1] and b.chance(0.3):
+            # It is broadcast along the other axis.
+            return reshape(b, reduced(b, "ReduceMean", y, axes), [1, y.shape[0]])
         if b.chance(0.8) or not all(isinstance(y.shape[axis], int) for axis in axes):
             return reduced(b, "ReduceMean" if b.chance(0.95) else "ReduceSum", y, axes)
         # One less is the unbiased estimate.
@@ -52,7 +60,7 @@ class Norm:
 
     def inverse_root(self, variance: Tensor) -> Tensor:
         b = self.b
-        radicand = b.like("Add", variance, b.choice([0.01, 0.5]))
+        radicand = b.op("Add", variance.shape, *b.sample([variance, b.choice([0.01, 0.5])], 2))
         if b.chance(0.3):
             return b.like("Pow", radicand, b.choice([-0.5, -0.5, -0.5, -1.0, 0.5]))
         root = b.like("Sqrt", radicand)
@@ -73,12 +81,13 @@ class Norm:
         if b.chance(0.35):
             return b.like("Div", self.mostly(y), b.like("Sqrt", b.like("Add", variance, 0.01)))
         factor = self.inverse_root(variance)
+        factor = maps.adjust(b, factor) if b.chance(0.25) else factor
         if b.chance(0.6):
             return b.like("Mul", self.mostly(y), factor)
         other = factor if b.chance(0.8) else b.like("Mul", factor, 2.0)
         return b.like(
             b.choice(["Sub", "Sub", "Sub", "Add"]),
-            b.like("Mul", x, factor),
+            self.mostly(b.like("Mul", x, factor)),
             b.raw("Mul", centre, other),
         )
 
@@ -89,6 +98,11 @@ def norm(b: Builder, x: Tensor) -> Tensor:
     axis = b.axis(x)
     gain, shift = (b.weight(x.shape[axis:]) for _ in range(2))
     return b.like("LayerNormalization", x, gain, shift, axis=axis, epsilon=0.01)
+
+
+def square_norm(b: Builder, x: Tensor) -> Tensor:
+    """Here a wrong axis has the right size."""
+    return b.choice([norm, norm, softmax])(b, b.input([b.size()] * 2))
 
 
 def group_norm(b: Builder, x: Tensor) -> Tensor:
@@ -137,15 +151,28 @@ def attend(b: Builder, x: Tensor) -> Tensor:
     order = [*range(len(heads)), x.rank - 1, x.rank - 2]
     key = permute(b, b.operand([*shared, keys, x.shape[-1]]), order)
     x, key = (scale(b, y) if b.chance(0.2) else y for y in (x, key))
-    scores = b.op("MatMul", [*x.shape[:-1], keys], x, key)
+    if b.chance(0.85):
+        scores = b.op("MatMul", [*x.shape[:-1], keys], x, key)
+    else:
+        flipped = b.op(
+            "MatMul", [*heads, keys, x.shape[-2]], *(permute(b, y, order) for y in (key, x))
+        )
+        scores = permute(b, flipped, order)
     usual = [scale, scale, bias, bias, floor, maps.select, maps.mask, soft_cap]
     for _ in range(b.randint(0, 4)):
         scores = b.choice(usual if b.chance(0.85) else list(maps.MOVES))(b, scores)
+    whole = scores.shape
+    if scores.rank == 4 and b.chance(0.3):
+        scores = reshape(b, scores, [fixed(whole[0]) * fixed(whole[1]), *whole[2:]])
     scores = b.like("Softmax", scores, axis=-1 if b.chance(0.85) else -2)
+    scores = scores if scores.shape == whole else reshape(b, scores, whole)
     if b.chance(0.3):
         scores = b.choice([maps.binary, maps.select, without_nan, without_nan])(b, scores)
     value = b.operand([*shared, keys, b.choice([x.shape[-1], b.size()])])
-    return b.op("MatMul", [*x.shape[:-1], value.shape[-1]], scores, value)
+    if b.chance(0.8):
+        return b.op("MatMul", [*x.shape[:-1], value.shape[-1]], scores, value)
+    operands = (permute(b, y, order) for y in (value, scores))
+    return b.op("MatMul", [*heads, value.shape[-1], x.shape[-2]], *operands)
 
 
-MOVES = {softmax: 3, norm: 5, group_norm: 1, attend: 6}
+MOVES = {softmax: 3, norm: 5, square_norm: 2, group_norm: 1, attend: 6}

@@ -15,9 +15,13 @@ MAX_STEPS, ATTEMPTS = 5, 20
 
 
 def body_of(b: Builder, x: Tensor) -> onnx.ValueInfoProto:
-    y = x
-    for _ in range(b.randint(1, 2)):
-        y = b.choice([*maps.MOVES, patterns.softmax, patterns.norm, views.scatter])(b, y)
+    """It may hand its operand on, update it in place, or read others from outside."""
+    y = b.like("Identity", x)
+    for _ in range(b.choice([0, 1, 1, 1, 2])):
+        moves = [maps.binary, views.scatter, patterns.softmax, patterns.norm]
+        y = b.choice(moves if b.chance(0.7) else list(maps.MOVES))(
+            b, y if b.chance(0.8) else b.operand(x.shape)
+        )
     return declare(y.name)
 
 
@@ -38,14 +42,19 @@ def loop(b: Builder, x: Tensor) -> Tensor:
     return b.op("Loop", x.shape, count, "", x, body=b.subgraph(inputs, build))
 
 
+def control(b: Builder, x: Tensor) -> Tensor:
+    x = maps.unary(b, x) if b.chance(0.6) else x
+    y = b.choice([branch, loop])(b, x)
+    return b.like("Sub", y, x) if b.chance(0.5) else y
+
+
 MOVES: dict[Move, int] = {
     **views.MOVES,
     **maps.MOVES,
     **anchors.MOVES,
     **patterns.MOVES,
     **layers.MOVES,
-    branch: 1,
-    loop: 1,
+    control: 5,
 }
 
 

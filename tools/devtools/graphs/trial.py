@@ -1,5 +1,6 @@
 """Runs a graph with and without the optimiser, and compares both with ONNX Runtime."""
 
+import copy
 import random
 import tempfile
 from collections.abc import Sequence
@@ -15,11 +16,11 @@ import onnxruntime
 from devtools.cases import run_artifact
 from devtools.compare import Tensor, Value, describe
 from devtools.emulator import Emulator
-from devtools.graphs.builder import LARGEST_BINDING, SYMBOLS, UNIT
+from devtools.graphs.builder import LARGEST_BINDING, SYMBOLS, UNIT, declare
 from devtools.oracle import unoptimised_session
 from devtools.project import TIMEOUT_SECONDS, CorbelError, corbel
 
-# Inputs are moved by this share of their size, which is a hundred roundings.
+# Inputs and weights are moved by this share of their size, which is a hundred roundings.
 NUDGE, NUDGES = 1e-5, 4
 # Of an element, and of the largest in its tensor.
 RELATIVE, OF_LARGEST = 1e-3, 1e-4
@@ -32,9 +33,21 @@ class Run(NamedTuple):
     slack: list[Tensor]
 
 
-def consult(session: onnxruntime.InferenceSession, sizes: dict[str, int], seed: int) -> Run | None:
+def weights_of(model: onnx.ModelProto) -> dict[str, Tensor]:
+    """Not the round numbers, which are exponents, bounds and the like."""
+    arrays = {x.name: onnx.numpy_helper.to_array(x) for x in model.graph.initializer}
+    return {name: x for name, x in arrays.items() if x.dtype == np.float32 and (x % 0.25).any()}
+
+
+def consult(
+    session: onnxruntime.InferenceSession,
+    weights: dict[str, Tensor],
+    sizes: dict[str, int],
+    seed: int,
+) -> Run | None:
     """A graph may magnify rounding errors, most of all at a step, as in Floor. So the slack
-    includes how far the oracle's own results move with its inputs.
+    includes how far the oracle's own results move with its inputs, and with its weights, since
+    quantising an input hides its moves.
 
     None if it has no finite answer.
     """
@@ -49,13 +62,13 @@ def consult(session: onnxruntime.InferenceSession, sizes: dict[str, int], seed: 
         return None
     if not all(np.isfinite(y).all() for y in expected):
         return None
-    moves = [np.zeros_like(y) for y in expected]
+    moves, movable = [np.zeros_like(y) for y in expected], feeds | weights
     for _ in range(NUDGES):
-        shares = {name: NUDGE * rng.standard_normal(x.shape) for name, x in feeds.items()}
+        shares = {name: NUDGE * rng.standard_normal(x.shape) for name, x in movable.items()}
         for sign in 1, -1:
             near = {
                 name: np.asarray(x * (1 + sign * shares[name]), np.float32)
-                for name, x in feeds.items()
+                for name, x in movable.items()
             }
             moves = [
                 np.maximum(move, abs(z - y))
@@ -69,8 +82,11 @@ def consult(session: onnxruntime.InferenceSession, sizes: dict[str, int], seed: 
 
 
 def consult_at_sizes(model: onnx.ModelProto, seed: int) -> list[Run]:
+    # A weight that is an input too may be fed.
+    weights, opened = weights_of(model), copy.deepcopy(model)
+    opened.graph.input.extend(declare(name, shape=x.shape) for name, x in weights.items())
     try:
-        session = unoptimised_session(model)
+        session = unoptimised_session(opened)
     except Exception:
         return []
     rng = random.Random(seed)
@@ -79,7 +95,9 @@ def consult_at_sizes(model: onnx.ModelProto, seed: int) -> list[Run]:
         # ONNX leaves the mean of nothing undefined.
         least = int(b"ReduceMean" in model.SerializeToString())
         bindings.append({name: rng.choice([least, 1, 1, 2]) for name in SYMBOLS})
-    return list(filter(None, (consult(session, sizes | {UNIT: 1}, seed) for sizes in bindings)))
+    return list(
+        filter(None, (consult(session, weights, sizes | {UNIT: 1}, seed) for sizes in bindings))
+    )
 
 
 def runs_of(model: onnx.ModelProto, seed: int) -> list[Run]:
