@@ -162,6 +162,8 @@ def image_block(b: Builder, x: Tensor) -> Tensor:
                 require(len({part.shape[2:] for part in parts}) == 1)
                 total = sum(fixed(part.shape[1]) for part in parts)
                 x = b.op("Concat", views.replaced(parts[0].shape, 1, total), *parts, axis=1)
+        if b.chance(0.2):
+            x = b.choice([views.gather_by_position, views.cut, frame])(b, x)
     return b.like("Add", x, first) if x.shape == first.shape else x
 
 
