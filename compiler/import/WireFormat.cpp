@@ -51,9 +51,12 @@ struct Field {
 };
 
 uint64_t takeVarint(StringRef &bytes) {
+  // Protobuf's limit. LLVM would shift further zeros past 64 bits.
+  constexpr size_t maxBytes = 10;
+  StringRef head = bytes.take_front(maxBytes);
   unsigned length = 0;
   const char *error = nullptr;
-  uint64_t value = decodeULEB128(bytes.bytes_begin(), &length, bytes.bytes_end(), &error);
+  uint64_t value = decodeULEB128(head.bytes_begin(), &length, head.bytes_end(), &error);
   check(!error, truncated);
   bytes = bytes.drop_front(length);
   return value;

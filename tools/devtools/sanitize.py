@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -42,7 +43,9 @@ def main() -> int:
         variables |= {name: f"{x}:log_path={folder}/report" for name, x in OPTIONS.items()}
         command = [sys.executable, "-P", "-m", "devtools.test", *suites]
         status = subprocess.call(command, env=variables)
-        reports = [file.read_text(errors="replace") for file in Path(folder).iterdir()]
+        logs = [file.read_text(errors="replace") for file in Path(folder).iterdir()]
+    # The rest are warnings that the emulator's fibers cannot be followed.
+    reports = [log for log in logs if re.search("SUMMARY:|ERROR:|runtime error:", log)]
     print(*reports, f"{len(reports)} reports from the sanitizers", sep="\n")
     return 1 if reports else status
 

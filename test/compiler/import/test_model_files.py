@@ -166,6 +166,12 @@ def test_other_kinds_of_file(tmp_path, contents, cause):
     assert cause in refusal(tmp_path / "m.onnx")
 
 
+def test_a_number_of_more_than_ten_bytes(tmp_path):
+    whole = model_of(numpy_helper.from_array(WEIGHTS, "w")).SerializeToString()
+    (tmp_path / "m").write_bytes(whole + b"\x28" + b"\x80" * 11 + b"\0")
+    assert "truncated" in refusal(tmp_path / "m")
+
+
 def test_truncated_or_damaged(tmp_path):
     whole, path = (
         model_of(numpy_helper.from_array(WEIGHTS, "w")).SerializeToString(),

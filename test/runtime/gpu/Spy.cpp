@@ -6,15 +6,19 @@
 #include "runtime/drivers/hip/Library.h"
 
 #include <cstdlib>
+#include <new>
 #include <utility>
 
 /// Null while the library or the spy is at work.
 static thread_local corbel::test::Activity *current = nullptr;
 
-void *operator new(size_t size) {
+void *operator new(size_t size, const std::nothrow_t &) noexcept {
   if (current)
     ++current->allocations;
-  if (void *memory = std::malloc(size))
+  return std::malloc(size);
+}
+void *operator new(size_t size) {
+  if (void *memory = operator new(size, std::nothrow))
     return memory;
   throw std::bad_alloc();
 }
