@@ -37,7 +37,11 @@ def main() -> int:
     parser.add_argument("suites", metavar="SUITE", nargs="*", help="as for tools/dev test")
     options = parser.parse_args()
     suites = options.suites or (["unit"] if options.preset == "tsan" else [])
-    variables = os.environ | {"CORBEL_SANITIZED_BUILD": str(build(options.preset))}
+    variables = os.environ | {
+        "CORBEL_SANITIZED_BUILD": str(build(options.preset)),
+        # Python cannot load a module that is instrumented.
+        "CORBEL_PYTHON": str(BUILD / "bin" / "corbel-python"),
+    }
     # A test may expect a program to fail, so reports go where none can be overlooked.
     with tempfile.TemporaryDirectory() as folder:
         variables |= {name: f"{x}:log_path={folder}/report" for name, x in OPTIONS.items()}

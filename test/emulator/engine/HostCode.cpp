@@ -50,6 +50,11 @@ template <typename Float> float truncateToBF16(Float value) {
 }
 
 class Linker : public SectionMemoryManager {
+public:
+  /// In one block, since the code reaches its constants by offsets of 32 bits.
+  Linker() : SectionMemoryManager(nullptr, /*ReserveAlloc=*/true) {}
+
+private:
   uint64_t getSymbolAddress(const std::string &name) override {
     void *address = findHook(name);
     if (name == "__truncsfbf2")
