@@ -55,6 +55,15 @@ public:
   Linker() : SectionMemoryManager(nullptr, /*ReserveAlloc=*/true) {}
 
 private:
+  void reserveAllocationSpace(uintptr_t code, Align codeAlignment, uintptr_t constants,
+                              Align constantAlignment, uintptr_t data,
+                              Align dataAlignment) override {
+    // RuntimeDyld forgets the table through which its stubs call the hooks.
+    constexpr uintptr_t tableBytes = 4096;
+    SectionMemoryManager::reserveAllocationSpace(code, codeAlignment, constants, constantAlignment,
+                                                 data + tableBytes, dataAlignment);
+  }
+
   uint64_t getSymbolAddress(const std::string &name) override {
     void *address = findHook(name);
     if (name == "__truncsfbf2")

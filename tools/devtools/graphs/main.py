@@ -9,8 +9,9 @@ from functools import partial
 import onnx
 
 from devtools.emulator import chips_to_emulate
+from devtools.graphs.expectations import runs_of
 from devtools.graphs.programs import Program
-from devtools.graphs.trial import Trial, runs_of
+from devtools.graphs.trial import Trial
 from devtools.project import BUILD, CORES, isolating
 from devtools.tally import Tally
 
