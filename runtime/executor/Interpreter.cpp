@@ -95,6 +95,7 @@ void Interpreter::run(bool waits) {
 }
 
 void Interpreter::begin() {
+  hasUpdatedState = false;
   if (timing)
     *timing = {};
   std::ranges::fill(seconds, 0);
@@ -246,6 +247,7 @@ void Interpreter::runSegment(size_t index) {
       tallies[step].bytes += launch ? shapes[launch->bytes] : 2 * command.count;
     }
   }
+  hasUpdatedState |= block.updatesState;
   check(queue->submit({.commands = commands}));
 }
 

@@ -37,6 +37,9 @@ public:
   void run(bool waits);
   void wait() { check(queue->wait()); }
 
+  /// False once the latest run may have updated a state, which a repeat would do a second time.
+  bool canRepeatRun() const { return !hasUpdatedState; }
+
   /// Frees the device memory that is kept from run to run.
   void releaseMemory();
 
@@ -107,6 +110,7 @@ private:
   std::vector<DeviceTensor> deviceInputs, deviceOutputs;
   /// For each step; null unless it calls a function.
   std::vector<std::unique_ptr<host::Call>> calls;
+  bool hasUpdatedState = false;
 
   // The current block's working memory. Commands point into the first three, so those never grow.
   std::vector<Address> addresses;

@@ -24,6 +24,14 @@ struct Loop {
 
 } // namespace
 
+/// The buffer that a step of a segment writes.
+static std::optional<uint32_t> resultOf(const artifact::ActionUnion &action) {
+  if (const artifact::CopyT *copy = action.AsCopy())
+    return copy->destination;
+  const artifact::LaunchT *launch = action.AsLaunch();
+  return launch && !launch->buffers.empty() ? std::optional(launch->buffers.back()) : std::nullopt;
+}
+
 static std::vector<Block> cut(const PlanT &plan) {
   std::vector<bool> isTarget(plan.steps.size() + 1);
   for (const auto &step : plan.steps)
@@ -40,6 +48,8 @@ static std::vector<Block> cut(const PlanT &plan) {
     blocks.back().end = step + 1;
     if (const artifact::RequirementT *requirement = action.AsRequirement())
       blocks.back().requirements.push_back(requirement);
+    if (std::optional<uint32_t> result = resultOf(action))
+      blocks.back().updatesState |= plan.buffers[*result]->kind == BufferKind::Input;
   }
   return blocks;
 }

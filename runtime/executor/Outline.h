@@ -18,6 +18,8 @@ struct Block {
   bool isSegment;
   /// For a jump, the block that it goes to, or the number of blocks.
   uint32_t target = 0;
+  /// Whether it writes to an input, as only states allow.
+  bool updatesState = false;
 
   /// Checked before anything is sized. No symbol changes within a block.
   std::vector<const artifact::RequirementT *> requirements;

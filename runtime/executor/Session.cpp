@@ -32,7 +32,7 @@ void Session::start(bool waits) {
   try {
     attempt();
   } catch (const Error &error) {
-    if (error.status != CORBEL_ERROR_RESOURCES)
+    if (error.status != CORBEL_ERROR_RESOURCES || !interpreter.canRepeatRun())
       throw;
     // What is kept from other shapes may be all that keeps these from fitting.
     interpreter.releaseMemory();

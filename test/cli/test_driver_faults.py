@@ -1,8 +1,10 @@
 """Whichever call of a driver fails, the result is right or there is an error and no result."""
 
+import os
 import re
 import shutil
 import subprocess
+import sys
 
 import numpy as np
 import onnx
@@ -63,3 +65,41 @@ def test_each_call_fails_in_turn(target, device, row, tmp_path, request):
         for turn in (range(1, count + 1) if is_full else [count])
     )
     assert errors >= 5
+
+
+PROGRAM = """
+import sys, corbel, numpy as np
+path, target, *flags = sys.argv[1:]
+try:
+    trainer = corbel.Trainer(
+        path, loss="mse", optimizer="sgd", learning_rate=0.1, target=target, flags=flags
+    )
+    for index in 9, 0, 0, 0:
+        try:
+            before = trainer.steps
+            trainer.step(np.array([index]), np.zeros((1, 1), "f"))
+            print(index, "steps", trainer.steps - before)
+        except corbel.Error as error:
+            print(index, "fault" if "out of range" in str(error) else "driver")
+except corbel.Error:
+    pass
+"""
+
+
+@pytest.mark.parametrize(
+    ("target", "function", "turns"),
+    [("sm_86", "cuStreamSynchronize", 16), ("opencl", "clEnqueueWriteBuffer", 14)],
+)
+def test_a_failure_repeats_no_step_and_leaves_no_fault_behind(target, function, turns, tmp_path):
+    y = op.Gather(np.float32([[1], [2]]), Input(1, dtype=np.int64))
+    onnx.save(to_model([y])[0], tmp_path / "m.onnx")
+    emulator = Emulator([] if target == "opencl" else [target], tmp_path)
+    command = sys.executable, "-c", PROGRAM, tmp_path / "m.onnx", target, *emulator.compile_flags()
+    variables = os.environ | emulator.environment()
+    variables["CORBEL_CACHE_DIR"] = str(tmp_path / "cache")
+    variables["CORBEL_OPENCL_LIBRARY"] = str(BUILD / "lib/libfailing-opencl.so")
+    seen = set()
+    for turn in range(4, turns):
+        failure = {"CORBEL_EMULATOR_FAIL": f"{function}:{turn}"}
+        seen |= {*subprocess.check_output(command, env=variables | failure, text=True).splitlines()}
+    assert {"9 fault", "0 steps 1"} <= seen <= {"9 fault", "0 steps 1", "9 driver", "0 driver"}

@@ -3,6 +3,7 @@
 
 #include "runtime/drivers/gpu/Queue.h"
 
+#include "runtime/drivers/FaultWords.h"
 #include "runtime/drivers/gpu/Batch.h"
 #include "runtime/drivers/gpu/GraphCache.h"
 #include "runtime/support/Stopwatch.h"
@@ -27,11 +28,9 @@ class GPUQueue final : public StreamQueue {
 public:
   GPUQueue(const GPU &gpu, const artifact::VariantT &variant, std::span<const Function> functions,
            const QueueOptions &options)
-      : gpu(gpu), library(gpu.library), plan(*variant.plans.front()), options(options),
-        ownStream(gpu.createStream()), stream(ownStream.get()), batch(gpu, variant, functions),
-        faults(plan.steps.size() + 1), faultWords(gpu.allocate(std::span(faults).size_bytes())) {
-    clearFaults();
-  }
+      : gpu(gpu), library(gpu.library), options(options), ownStream(gpu.createStream()),
+        stream(ownStream.get()), batch(gpu, variant, functions),
+        faults(*variant.plans.front(), [&](uint64_t bytes) { return gpu.allocate(bytes); }) {}
 
   unsigned threadCount() const override { return 1; }
 
@@ -54,12 +53,10 @@ public:
     for (const Transfer &transfer : work.uploads)
       batch.addTransfer(Batch::Kind::Upload, transfer);
     for (const Command &command : work.commands) {
-      if (command.kind == Command::Kind::Copy) {
+      if (command.kind == Command::Kind::Copy)
         batch.addCopy(command);
-        continue;
-      }
-      batch.addLaunch(command, faultWords->at(command.step * sizeof(int32_t)));
-      mayHaveFaulted |= !plan.steps[command.step]->action.AsLaunch()->faults.empty();
+      else
+        batch.addLaunch(command, faults.wordFor(command.step));
     }
     for (const Transfer &transfer : work.downloads)
       batch.addTransfer(Batch::Kind::Download, transfer);
@@ -74,19 +71,10 @@ public:
   }
 
   std::optional<Fault> wait() override {
-    if (!std::exchange(mayHaveFaulted, false)) {
+    return faults.collect([&](std::span<const Transfer> downloads) {
+      submit({.downloads = downloads});
       finish();
-      return std::nullopt;
-    }
-    batch.addTransfer(Batch::Kind::Download,
-                      {std::as_writable_bytes(std::span(faults)), faultWords->at(0)});
-    finish();
-    auto word = std::ranges::find_if(faults, std::identity());
-    if (word == faults.end())
-      return std::nullopt;
-    Fault fault = {static_cast<size_t>(word - faults.begin()), *word};
-    clearFaults();
-    return fault;
+    });
   }
 
   void discard(std::unique_ptr<Allocation> memory) override {
@@ -98,19 +86,15 @@ private:
   bool isProfiled() const { return !options.stepSeconds.empty(); }
   bool isTimed() const { return options.isTimed(); }
 
-  void clearFaults() {
-    std::ranges::fill(faults, 0);
-    faultWords->write(0, std::as_bytes(std::span(faults)));
-  }
-
   void finish() { send(/*waits=*/true); }
 
   /// Issues the batch and empties it. If that fails, nothing is left in flight.
   void send(bool waits) {
     if (batch.operations().empty() && !isBusy)
       return;
-    GPU::Scope scope(gpu);
+    std::optional<GPU::Scope> scope;
     try {
+      scope.emplace(gpu);
       issueBatch();
       if (waits)
         completeBatch();
@@ -233,7 +217,6 @@ private:
 
   const GPU &gpu;
   const Library &library;
-  const artifact::PlanT &plan;
   QueueOptions options;
 
   Owned<Stream> ownStream;
@@ -247,11 +230,7 @@ private:
   /// When timing, part k lies between events k and k + 1.
   std::vector<Owned<Event>> events;
 
-  /// A word for each step, and a spare, as memory cannot be empty: on the host and the device.
-  std::vector<int32_t> faults;
-  std::unique_ptr<Allocation> faultWords;
-  /// Whether a launch since the last wait() has a fault to report.
-  bool mayHaveFaulted = false;
+  FaultWords faults;
 
   GraphCache graphs;
   unsigned failedCaptures = 0;

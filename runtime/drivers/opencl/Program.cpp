@@ -3,11 +3,11 @@
 
 #include "runtime/drivers/opencl/Program.h"
 
+#include "runtime/drivers/FaultWords.h"
 #include "runtime/drivers/opencl/Build.h"
 #include "runtime/support/Error.h"
 
 #include <algorithm>
-#include <utility>
 
 namespace corbel::runtime::opencl {
 namespace {
@@ -40,16 +40,13 @@ public:
   OpenCLQueue(Context &context, cl_program program, const VariantT &variant,
               const QueueOptions &options)
       : variant(variant), queue(context.createQueue(/*profile=*/options.isTimed())),
-        kernels(createKernels(program, variant)), faults(variant.plans.front()->steps.size() + 1),
-        faultWords(context.allocate(std::span(faults).size_bytes())), options(options) {}
+        kernels(createKernels(program, variant)),
+        faults(*variant.plans.front(), [&](uint64_t bytes) { return context.allocate(bytes); }),
+        options(options) {}
 
   unsigned threadCount() const override { return 1; }
 
   std::optional<Fault> submit(const Work &work) override {
-    if (!std::exchange(areFaultWordsClear, true)) {
-      std::ranges::fill(faults, 0);
-      upload(faultTransfer());
-    }
     for (const Transfer &transfer : work.uploads)
       upload(transfer);
     for (const Command &command : work.commands) {
@@ -70,30 +67,18 @@ public:
   }
 
   std::optional<Fault> wait() override {
-    if (!std::exchange(mayHaveFaulted, false)) {
-      finish();
-      return std::nullopt;
-    }
-    areFaultWordsClear = false;
-    try {
-      download(faultTransfer());
-    } catch (...) {
-      library().clFinish(queue.get()); // What was enqueued still uses the caller's memory.
-      throw;
-    }
-    finish();
-    auto fault = std::ranges::find_if(faults, std::identity());
-    if (fault != faults.end())
-      return Fault{static_cast<size_t>(fault - faults.begin()), *fault};
-    areFaultWordsClear = true;
-    return std::nullopt;
+    return faults.collect([&](std::span<const Transfer> downloads) {
+      try {
+        submit({.downloads = downloads});
+        finish();
+      } catch (...) {
+        library().clFinish(queue.get()); // What was enqueued still uses the caller's memory.
+        throw;
+      }
+    });
   }
 
 private:
-  Transfer faultTransfer() {
-    return {std::as_writable_bytes(std::span(faults)), faultWords->at(0)};
-  }
-
   /// `enqueue` takes a place for its event, or null. A transfer has no step.
   template <typename Enqueue> void timed(std::optional<uint32_t> step, Enqueue enqueue) {
     cl_event event = nullptr;
@@ -120,8 +105,6 @@ private:
   }
 
   void launch(const Command &command, cl_event *event) {
-    mayHaveFaulted |=
-        !variant.plans.front()->steps[command.step]->action.AsLaunch()->faults.empty();
     cl_kernel kernel = kernels[command.kernel].get();
     cl_uint position = 0;
     auto pass = [&](size_t size, const void *value) {
@@ -137,7 +120,7 @@ private:
       auto narrow = static_cast<cl_int>(size);
       pass(sizeof(narrow), &narrow);
     }
-    passAddress(faultWords->at(command.step * sizeof(cl_int)));
+    passAddress(faults.wordFor(command.step));
 
     size_t local = variant.kernels[command.kernel]->workgroupSize;
     size_t global = local * command.count;
@@ -177,11 +160,7 @@ private:
   /// A kernel object holds its arguments, so queues cannot share one.
   Kernels kernels;
 
-  /// A word for each step, and a spare, as a buffer cannot be empty: on the host and the device.
-  std::vector<cl_int> faults;
-  std::unique_ptr<Allocation> faultWords;
-  /// As of the last wait(), and whether a launch since then has a fault to report.
-  bool areFaultWordsClear = false, mayHaveFaulted = false;
+  FaultWords faults;
   size_t pendingCommands = 0;
 
   QueueOptions options;
