@@ -16,6 +16,9 @@ using namespace graph;
 
 /// Bounds a kernel's compile time, and the depth to which tiling recurses.
 constexpr size_t maxGroupSize = 96;
+/// OpenCL promises only 1,024 bytes of arguments. A buffer takes 16, and this leaves some for
+/// sizes.
+constexpr int64_t maxGroupInputs = 48;
 /// A fused concat evaluates all of its inputs for every element.
 constexpr size_t maxFusedConcatInputs = 2;
 
@@ -116,6 +119,12 @@ bool padsPatches(Operation *op) {
          llvm::all_of(view->getUsers(), llvm::IsaPred<TransformOp>);
 }
 
+/// The most inputs that a kernel gains by computing the operation's result and not reading it.
+int64_t extraInputs(Operation *op) {
+  return llvm::count_if(op->getOperands(), [](Value x) { return !x.getDefiningOp<SplatOp>(); }) -
+         !isa<SplatOp>(op);
+}
+
 class Grouper {
 public:
   Grouper(const Weights &weights, bool fuse) : weights(weights), fuse(fuse) {}
@@ -136,6 +145,7 @@ public:
           add(&op, demand);
       if (isStored || (!joins && !wanted.empty())) {
         groups.emplace_back();
+        inputCounts.push_back(1);
         add(&op, {unsigned(groups.size() - 1), nullptr, Access::Aligned});
       }
     }
@@ -148,6 +158,7 @@ public:
 private:
   bool hasRoom(Operation *op, Demand demand) const {
     return groups[demand.group].size() < maxGroupSize &&
+           inputCounts[demand.group] + extraInputs(op) <= maxGroupInputs &&
            (demand.growth == 1 ||
             demand.growth * growthOf(op) <= std::max(maxIndexGrowth, demand.growth));
   }
@@ -176,8 +187,10 @@ private:
   }
 
   void add(Operation *op, Demand demand) {
-    if (Group &group = groups[demand.group]; group.empty() || group.back() != op)
+    if (Group &group = groups[demand.group]; group.empty() || group.back() != op) {
       group.push_back(op);
+      inputCounts[demand.group] += extraInputs(op);
+    }
     bool passesIndexOn = isa<MapOp, PackOp, PlaceOp>(op) || becomesStoreMap(op, demand);
     for (OpOperand &operand : op->getOpOperands()) {
       if (updatesOperand(op) && operand.getOperandNumber() == 0) {
@@ -202,6 +215,8 @@ private:
   DenseSet<Value> targets;
   /// Both the list and each group are backwards until the end.
   SmallVector<Group> groups;
+  /// For each group, a bound on the tensors that it reads.
+  SmallVector<int64_t> inputCounts;
   DenseMap<Value, SmallVector<Demand, 2>> demands;
 };
 

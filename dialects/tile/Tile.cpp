@@ -192,6 +192,13 @@ SmallVector<Expr> symbolsOf(func::FuncOp kernel) {
   return SmallVector<Expr>(names ? names.getValue() : IndexRef());
 }
 
+bool usesDoubles(func::FuncOp kernel) {
+  auto isDouble = [](Type type) { return getElementTypeOrSelf(type).isF64(); };
+  bool found = llvm::any_of(kernel.getArgumentTypes(), isDouble);
+  kernel.walk([&](Operation *op) { found |= llvm::any_of(op->getResultTypes(), isDouble); });
+  return found;
+}
+
 ScratchLayout::ScratchLayout(func::FuncOp kernel) {
   kernel.walk([&](ScratchOp op) {
     offsets[op] = bytes;

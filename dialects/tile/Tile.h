@@ -33,6 +33,10 @@ constexpr int64_t cacheLine = 64;
 bool isKernel(mlir::func::FuncOp function);
 GridOp gridOf(mlir::func::FuncOp kernel);
 llvm::SmallVector<Expr> symbolsOf(mlir::func::FuncOp kernel);
+bool usesDoubles(mlir::func::FuncOp kernel);
+
+/// The position in a 1-D vector of this type.
+inline Expr laneOf(mlir::Type type) { return Expr::lane(columnAxis, widthOf(type)); }
 
 /// Where each scratch buffer lies in a worker's memory.
 struct ScratchLayout {

@@ -30,7 +30,7 @@ struct Access {
   template <typename Op>
   Access(Op op, Type type)
       : buffer(op.getBuffer()), indices(op.getIndices()), offset(op.getOffset()), type(type),
-        lane(Expr::lane(tile::columnAxis, widthOf(type))), conditions(op.getConditions()) {}
+        lane(tile::laneOf(type)), conditions(op.getConditions()) {}
 
   /// The distance between neighbouring lanes, if there is one.
   std::optional<Expr> stride() const {

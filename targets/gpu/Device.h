@@ -61,6 +61,10 @@ private:
   std::string label;
 };
 
+/// Whether `e` must be computed in 64 bits. The runtime keeps sizes and offsets within 32, but a
+/// bound such as "to the end" is larger.
+bool hasLargeNumber(Expr e);
+
 /// For passes. Reports at `op` a target that is not a GPU.
 const Device *deviceOf(const Target &target, mlir::Operation *op);
 

@@ -134,13 +134,14 @@ private:
   }
 
   Schedule matrixMatrix() const {
-    // If none fits, the one that holds least in each thread will have to do.
-    std::pair<bool, double> least = {true, HUGE_VAL};
+    // If none fits, the one that holds least in each thread will have to do, if the device has
+    // the local memory for it.
+    std::tuple<bool, bool, double> least = {true, true, HUGE_VAL};
     Schedule best;
     forShapes([&](const Schedule &s) {
       int64_t threads = s.threadRows * s.threadColumns;
-      std::pair cost = {!fits(s),
-                        fits(s) ? productCost(s) : double(s.rows + s.columns) / double(threads)};
+      std::tuple cost = {2 * stageBytes(s) > device.localBytes, !fits(s),
+                         fits(s) ? productCost(s) : double(s.rows + s.columns) / double(threads)};
       if (cost < least) {
         least = cost;
         best = s;

@@ -22,25 +22,13 @@ namespace corbel::gpu {
 
 namespace {
 
+using tile::laneOf;
 using tile::Values;
 
 /// Every buffer starts at a multiple of this, which is the widest access.
 constexpr int64_t bufferAlignment = 16;
 /// A multiple of all banks, so that a tile's layout alone decides which it uses.
 constexpr int64_t localAlignment = 128;
-
-Expr laneOf(Type type) { return Expr::lane(tile::columnAxis, widthOf(type)); }
-
-/// The runtime keeps sizes and offsets within 32 bits, but a bound such as "to the end" is larger.
-bool hasLargeNumber(Expr e) {
-  constexpr int spareBits = 31;
-  auto inAtom = [](const Atom *atom) {
-    return !atom->isVariable() && (hasLargeNumber(atom->lhs) || hasLargeNumber(atom->rhs));
-  };
-  return !llvm::isInt<spareBits>(e.offset()) || llvm::any_of(e.terms(), [&](const Term &term) {
-    return !llvm::isInt<spareBits>(term.coefficient) || llvm::any_of(term.factors, inAtom);
-  });
-}
 
 bool isApproximateExp(Operation *op) {
   auto exp = dyn_cast<math::ExpOp>(op);

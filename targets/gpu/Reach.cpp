@@ -24,9 +24,12 @@ static void collectDividends(Expr e, Index &dividends) {
 }
 
 /// A tensor that is fused away has no buffer to limit it. Its positions are counted in one number
-/// where it is reshaped or reduced, and along each of its axes.
+/// where it is reshaped or reduced, and along each of its axes. A packed tensor has more positions
+/// than its buffer has bytes.
 static Index countsIn(func::FuncOp fused) {
   Index counts;
+  for (Type type : llvm::concat<const Type>(fused.getArgumentTypes(), fused.getResultTypes()))
+    counts.push_back(cast<graph::TensorType>(type).getNumElements());
   fused.walk([&](Operation *op) {
     for (Value result : op->getResults())
       llvm::append_range(counts, shapeOf(result));
@@ -46,11 +49,21 @@ static Index countsIn(func::FuncOp fused) {
   return counts;
 }
 
+bool hasLargeNumber(Expr e) {
+  constexpr int spareBits = 31;
+  auto inAtom = [](const Atom *atom) {
+    return !atom->isVariable() && (hasLargeNumber(atom->lhs) || hasLargeNumber(atom->rhs));
+  };
+  return !llvm::isInt<spareBits>(e.offset()) || llvm::any_of(e.terms(), [&](const Term &term) {
+    return !llvm::isInt<spareBits>(term.coefficient) || llvm::any_of(term.factors, inAtom);
+  });
+}
+
 void DeviceTarget::tile(func::FuncOp function, bool plain) const {
   // The runtime checks each size and each buffer. A kernel with an empty one does nothing.
   auto isCheckedAnyway = [&](Expr count) {
     auto covers = [&](Type type) {
-      Expr room = cast<graph::TensorType>(type).getNumElements() - count;
+      Expr room = cast<graph::TensorType>(type).getNumBytes() - count;
       return isNonNegative(room.substitute([](const Atom &atom) { return Expr::of(&atom) + 1; }));
     };
     return count.range().high <= INT32_MAX || (count - count.offset()).isSymbol() ||

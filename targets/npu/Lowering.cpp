@@ -223,6 +223,8 @@ private:
     return isFinished && tiles.at(last).slot ? std::optional(tiles.at(last)) : std::nullopt;
   }
 
+  static constexpr const char *carriedIndex = "a loop carries an index that depends on data";
+
   void lowerLoop(scf::ForOp op) {
     const Tile &bound = tiles.at(op.getUpperBound());
     if (bound.slot) {
@@ -239,6 +241,8 @@ private:
     for (auto [argument, initial] : llvm::zip(op.getRegionIterArgs(), op.getInitArgs())) {
       Tile first = tiles.at(initial);
       if (argument.getType().isIndex()) {
+        if (first.slot)
+          obstacle = carriedIndex;
         carried.push_back(Tile::splat(Type::I64, a.variable(first.bits)));
         continue;
       }
@@ -279,7 +283,9 @@ private:
       Tile next = tiles.at(value);
       if (isIn(next, place) && next.type == place.type)
         continue;
-      if (!place.slot)
+      if (!place.slot && next.slot)
+        obstacle = carriedIndex;
+      else if (!place.slot)
         next.bits = a.variable(next.bits);
       else if (llvm::any_of(places, [&](const Tile &other) { return isIn(next, other); }))
         next = vector.map(VectorOp::Move, computedTypeOf(value.getType()), next);
@@ -368,16 +374,6 @@ private:
   std::string obstacle;
 };
 
-bool usesDoubles(func::FuncOp kernel) {
-  auto isDouble = [](mlir::Type type) { return getElementTypeOrSelf(type).isF64(); };
-  return kernel
-      .walk([&](Operation *op) {
-        return llvm::any_of(op->getResultTypes(), isDouble) ? WalkResult::interrupt()
-                                                            : WalkResult::advance();
-      })
-      .wasInterrupted();
-}
-
 } // namespace
 
 std::optional<ArrayType> arrayTypeFor(const Machine &machine, mlir::Type lhs, mlir::Type rhs) {
@@ -390,7 +386,7 @@ std::optional<ArrayType> arrayTypeFor(const Machine &machine, mlir::Type lhs, ml
 }
 
 llvm::Expected<Lowered> lower(func::FuncOp kernel, const Machine &machine) {
-  if (usesDoubles(kernel))
+  if (tile::usesDoubles(kernel))
     return llvm::createStringError("it computes in float64");
   OwningOpRef<func::FuncOp> copy = kernel.clone();
   recognizeExtremes(*copy);

@@ -3,6 +3,7 @@
 #include "targets/opencl/KernelPrinter.h"
 
 #include "dialects/tile/Builder.h"
+#include "targets/gpu/Device.h"
 #include "targets/opencl/Expressions.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -18,8 +19,7 @@ namespace corbel::opencl {
 namespace {
 
 using Kind = Atom::Kind;
-
-Expr laneOf(Type type) { return Expr::lane(tile::columnAxis, widthOf(type)); }
+using tile::laneOf;
 
 /// Where an expression is printed: its operation's indices, and which lane of them.
 struct Context {
@@ -92,8 +92,9 @@ private:
   // Symbolic expressions
   //===--------------------------------------------------------------------===//
 
-  std::string integer(Expr e, const Context &context) {
+  std::string integer(Expr e, Context context) {
     e = e.substitute(context.lane, context.number);
+    context.isLong |= gpu::hasLargeNumber(e);
     std::string text;
     auto append = [&](const Term &term) {
       SmallVector<std::string> factors;
@@ -338,8 +339,14 @@ private:
                   names.at(op.getUpperBound()));
     os.indent();
     printBlock(*op.getBody());
-    for (auto [carried, next] : llvm::zip(op.getRegionIterArgs(), op.getYieldedValues()))
-      os << names.at(carried) << " = " << names.at(next) << ";\n";
+    // All change at once, so one that another takes over is copied first.
+    auto nextNames = llvm::map_to_vector(op.getYieldedValues(), [&](Value next) {
+      return llvm::is_contained(op.getRegionIterArgs(), next)
+                 ? declare("const " + typeName(next.getType()), "v", names.at(next))
+                 : names.at(next);
+    });
+    for (auto [carried, next] : llvm::zip(op.getRegionIterArgs(), nextNames))
+      os << names.at(carried) << " = " << next << ";\n";
     os.unindent() << "}\n";
   }
 

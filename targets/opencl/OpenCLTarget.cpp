@@ -35,18 +35,6 @@ const gpu::Device anyCPU = {.computeUnits = 16,
                             .vectorWidth = 8,
                             .accumulators = 64};
 
-bool usesDoubles(ModuleOp kernels) {
-  return kernels
-      .walk([](Operation *op) {
-        auto isDouble = [](Type type) { return getElementTypeOrSelf(type).isF64(); };
-        auto kernel = dyn_cast<func::FuncOp>(op);
-        bool found = llvm::any_of(op->getResultTypes(), isDouble) ||
-                     (kernel && llvm::any_of(kernel.getArgumentTypes(), isDouble));
-        return found ? WalkResult::interrupt() : WalkResult::advance();
-      })
-      .wasInterrupted();
-}
-
 class OpenCLTarget : public gpu::DeviceTarget {
 public:
   using DeviceTarget::DeviceTarget;
@@ -69,7 +57,7 @@ public:
     if (failed(passes.run(kernels)))
       return llvm::createStringError("internal error: a kernel could not be lowered");
 
-    if (usesDoubles(kernels))
+    if (llvm::any_of(kernels.getOps<func::FuncOp>(), tile::usesDoubles))
       code.features = {"cl_khr_fp64"};
     llvm::raw_string_ostream os(code.bytes);
     printPrelude(os, !code.features.empty());

@@ -10,8 +10,8 @@ import onnx
 import pytest
 
 from devtools.compare import Tolerance
-from devtools.project import CorbelError
-from graphs import Input, integers, op
+from devtools.project import CorbelError, corbel
+from graphs import Input, integers, op, to_model
 from harness import CONFIGURATIONS, Harness, emulated
 from kernels import KERNELS
 
@@ -180,3 +180,25 @@ def test_a_fused_tensor_that_outgrows_32_bits_is_refused(shape, tmp_path):
     harness.check(last, oracle, n=[46000])
     with pytest.raises(CorbelError, match="too large for a GPU"):
         harness.check(last, oracle, n=[47000])
+
+
+def test_a_packed_tensor_that_outgrows_32_bits_is_refused(tmp_path):
+    """Its 1 GiB would fit. The file has a hole in place of it."""
+    harness = Harness(emulated("sm_75"), tmp_path)
+    codes = Input("n", "m", dtype=ml_dtypes.uint4)
+    last = op.Slice(op.DequantizeLinear(codes, np.float32(1)), [-1], [2**62])
+    harness.compile(to_model([last], 21)[0])
+    header = onnx.TensorProto(dims=[2**16, 2**15], data_type=onnx.TensorProto.UINT4)
+    with open(tmp_path / "x.pb", "wb") as file:
+        file.write(header.SerializeToString() + b"\x4a\x80\x80\x80\x80\x04")  # raw_data
+        file.truncate(file.tell() + 2**30)
+    flags = "--input", tmp_path / "x.pb", "--output-dir", tmp_path / "out"
+    with pytest.raises(CorbelError, match="too large for a GPU"):
+        corbel("run", harness.artifact, *flags, launcher=harness.launcher())
+
+
+@pytest.mark.parametrize("chip", ["sm_75", "gfx942"])
+@pytest.mark.parametrize("dtype", [np.float64, np.int64])
+def test_wide_elements_times_a_vector_of_odd_length(chip, dtype, tmp_path):
+    a, b = (Input(*shape, dtype=dtype, values=SMALL) for shape in ((100, 71), (71,)))
+    Harness(emulated(chip), tmp_path).check(a @ b, tolerance=EXACT)

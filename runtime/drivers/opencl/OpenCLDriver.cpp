@@ -59,6 +59,16 @@ public:
       return "needs an OpenCL C compiler, which this device's driver lacks";
     if (!property<cl_bool>(CL_DEVICE_ENDIAN_LITTLE))
       return "needs a little-endian device";
+    auto items = property<size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE);
+    auto localBytes = property<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE);
+    for (const auto &kernel : variant.kernels) {
+      if (kernel->workgroupSize > items)
+        return concat("needs ", kernel->workgroupSize, " items in a workgroup, and ", name,
+                      " allows it ", items);
+      if (kernel->scratchBytes > localBytes)
+        return concat("needs ", kernel->scratchBytes, " bytes of local memory, and ", name,
+                      " allows it ", localBytes);
+    }
 
     std::string extensions = concat(" ", property<std::string>(CL_DEVICE_EXTENSIONS), " ");
     std::vector<std::string> missing = variant.features;
@@ -128,10 +138,8 @@ std::vector<Handle> list(Function function, Arguments... arguments) {
   return handles;
 }
 
-Discovery discover() try {
+void discover(Discovery &discovery) {
   std::multimap<DeviceKind, std::unique_ptr<OpenCLDevice>> found;
-  std::string problem = "OpenCL finds no device; install your GPU's OpenCL driver (or, for the "
-                        "CPU, PoCL), and check that you may open the GPU's files in /dev";
   for (cl_platform_id platform : list<cl_platform_id>(library().clGetPlatformIDs))
     for (cl_device_id id :
          list<cl_device_id>(library().clGetDeviceIDs, platform, CL_DEVICE_TYPE_ALL))
@@ -140,26 +148,23 @@ Discovery discover() try {
         DeviceKind kind = device->kind();
         found.emplace(kind, std::move(device));
       } catch (const Error &error) {
-        problem = error.what(); // One broken driver must not hide the devices of the others.
+        // One broken driver must not hide the devices of the others.
+        discovery.notes.push_back(concat("an OpenCL device is left out: ", error.what()));
       }
   if (found.empty())
-    return {.problem = problem};
-
-  Discovery discovery;
+    throw Error(CORBEL_ERROR_DEVICE,
+                "OpenCL finds no device; install your GPU's OpenCL driver (or, for the CPU, PoCL), "
+                "and check that you may open the GPU's files in /dev");
   for (auto &[kind, device] : found) {
     device->setNumber(discovery.devices.size());
     discovery.devices.push_back(device.release());
   }
-  return discovery;
-} catch (const Error &error) {
-  return {.problem = error.what()};
 }
 
 } // namespace
 } // namespace corbel::runtime::opencl
 
 const corbel::runtime::Discovery &corbel::runtime::discoverOpenCL() {
-  // Never destroyed: at exit, the vendor's library may have shut down already.
-  static const Discovery *discovery = new Discovery(opencl::discover());
-  return *discovery;
+  static const Discovery &discovery = Discovery::make(opencl::discover);
+  return discovery;
 }
