@@ -28,6 +28,7 @@ corbel_library(CorbelDialects
   graph/Elements.cpp
   graph/Folders.cpp
   graph/Graph.cpp
+  graph/Maps.cpp
   graph/Ports.cpp
   graph/Recurrence.cpp
   graph/Substitute.cpp

@@ -6,6 +6,7 @@
 #include "compiler/decoder/Rows.h"
 #include "compiler/fusion/Calls.h"
 #include "compiler/simplify/Access.h"
+#include "dialects/graph/Maps.h"
 #include "dialects/graph/Substitute.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -22,7 +23,6 @@ namespace decoder {
 namespace {
 
 using simplify::Access;
-using simplify::castTo;
 
 InFlightDiagnostic refuse(Operation *op) {
   return emitError(op->getLoc()) << nodeLabel(op->getLoc()) << ": ";

@@ -4,6 +4,7 @@
 #include "compiler/constants/Weights.h"
 #include "compiler/decoder/Decoder.h"
 #include "compiler/simplify/Access.h"
+#include "dialects/graph/Maps.h"
 #include "dialects/graph/Views.h"
 
 using namespace mlir;
@@ -40,7 +41,7 @@ public:
         addArgument(function, {"pages"}, graph::TensorType::get({batch, width}, b.getI32Type()));
     RequireOp::create(b, location, width * pageTokens - seq, "the tokens must fit their pages");
     auto withPage = [&](MapKind kind) {
-      return simplify::map(b, location, kind, {flat, splatLike(b, location, flat, pageTokens)});
+      return graph::map(b, location, kind, {flat, splatLike(b, location, flat, pageTokens)});
     };
     page = GatherOp::create(b, location, typeOf(flat), table, withPage(MapKind::Div),
                             ArrayRef<int64_t>(1), IndexRef(sequence));
@@ -73,7 +74,7 @@ private:
     auto spread = [&](Value each) { return view(b, location, each, shapeOf(rows), index[0]); };
     SmallVector<Value> places{spread(page), spread(slot)};
     return ScatterOp::create(b, location, typeOf(cache), cache,
-                             simplify::castTo(b, location, rows, element), places, /*mask=*/Value(),
+                             graph::castTo(b, location, rows, element), places, /*mask=*/Value(),
                              {0, slotAxis}, IndexRef(index).drop_front(), CombinerAttr(),
                              /*unique=*/true);
   }

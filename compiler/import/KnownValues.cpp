@@ -64,23 +64,6 @@ Expr combine(Combiner combiner, Expr a, Expr b) {
   return combiner == Combiner::Min ? min(a, b) : max(a, b);
 }
 
-/// Evenly spaced `elements` as a function of the index in `shape`.
-std::optional<Expr> asProgression(IndexRef elements, ShapeRef shape) {
-  if (elements.empty())
-    return 0;
-  // Outwards from the last axis, each slab must be the one before it plus a step.
-  Expr formula = elements[0];
-  size_t slab = 1;
-  for (size_t axis = shape.size(); axis-- > 0; slab *= shape[axis].offset()) {
-    Expr step = shape[axis] == 1 ? 0 : elements[slab] - elements[0];
-    for (size_t position = slab; position < slab * shape[axis].offset(); ++position)
-      if (elements[position] - elements[position - slab] != step)
-        return std::nullopt;
-    formula += step * Expr::index(axis, shape[axis]);
-  }
-  return formula;
-}
-
 } // namespace
 
 std::optional<Fraction> simplestFraction(double value, Type type) {
@@ -405,13 +388,9 @@ std::optional<Expr> KnownValues::formula(Value tensor, int depth) {
   if (auto splat = tensor.getDefiningOp<SplatOp>())
     return cast<IntegerAttr>(splat.getValue()).getInt();
   if (std::optional<Index> elements = integers(tensor))
-    return asProgression(*elements, shapeOf(tensor));
-  if (std::optional<HostTensor> host = constant(tensor)) {
-    Index elements;
-    for (int64_t offset : llvm::seq(host->size()))
-      elements.push_back(host->integerAt(offset));
-    return asProgression(elements, shapeOf(tensor));
-  }
+    return asProgression(shapeOf(tensor), [&](int64_t offset) { return (*elements)[offset]; });
+  if (std::optional<HostTensor> host = constant(tensor))
+    return asProgression(shapeOf(tensor), [&](int64_t offset) { return host->integerAt(offset); });
 
   if (auto view = tensor.getDefiningOp<ViewOp>())
     return formulaAt(view.getSource(), Index(view.getMap()), depth + 1);

@@ -7,7 +7,7 @@
 #include "compiler/layout/GroupNorm.h"
 
 #include "compiler/Schedule.h"
-#include "compiler/simplify/Access.h"
+#include "dialects/graph/Maps.h"
 #include "dialects/graph/Views.h"
 
 using namespace mlir;
@@ -23,7 +23,7 @@ public:
       : b(b), op(op), location(op.getLoc()), pixelAxes(pixelAxes), groupSize(groupSize) {}
 
   Value build(Value source) {
-    Value x = simplify::castTo(b, location, source, computedType(elementTypeOf(source)));
+    Value x = castTo(b, location, source, computedType(elementTypeOf(source)));
     Value y = x, variances;
     if (op.getCentered()) {
       Value means = mean(x, pixelAxes), pooledMeans = mean(withGroup(means), rankOf(means));
@@ -41,20 +41,20 @@ public:
     variance = apply(MapKind::Add, variance,
                      splatLike(b, location, variance, op.getEpsilon().convertToDouble()));
     Value scale = apply(MapKind::Div, splatLike(b, location, variance, 1),
-                        simplify::map(b, location, MapKind::Sqrt, variance));
+                        map(b, location, MapKind::Sqrt, variance));
     y = apply(MapKind::Mul, y, atPixels(scale, x));
-    return simplify::castTo(b, location, y, elementTypeOf(source));
+    return castTo(b, location, y, elementTypeOf(source));
   }
 
 private:
-  Value apply(MapKind kind, Value x, Value y) { return simplify::map(b, location, kind, {x, y}); }
+  Value apply(MapKind kind, Value x, Value y) { return map(b, location, kind, {x, y}); }
   Value square(Value x) { return apply(MapKind::Mul, x, x); }
 
   Value mean(Value x, ArrayRef<int64_t> axes) {
     Value total = ReduceOp::create(b, location, Combiner::Sum, x, axes);
     Value count = IotaOp::create(b, location, typeOf(total).with(b.getI64Type()),
                                  product(permute(shapeOf(x), axes)));
-    return apply(MapKind::Div, total, simplify::castTo(b, location, count, elementTypeOf(x)));
+    return apply(MapKind::Div, total, castTo(b, location, count, elementTypeOf(x)));
   }
 
   Value atPixels(Value statistic, Value x) {

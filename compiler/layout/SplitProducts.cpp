@@ -4,7 +4,7 @@
 #include "compiler/TargetPass.h"
 #include "compiler/constants/Weights.h"
 #include "compiler/layout/Product.h"
-#include "compiler/simplify/Access.h"
+#include "dialects/graph/Maps.h"
 #include "dialects/graph/Views.h"
 
 using namespace mlir;
@@ -38,7 +38,7 @@ Value split(const Product &product, int64_t splits) {
   position.insert(position.begin() + 1, index.front());
   Value sum =
       ReduceOp::create(b, location, Combiner::Sum, view(b, location, parts, shape, position), {0});
-  return simplify::castTo(b, location, sum, element);
+  return castTo(b, location, sum, element);
 }
 
 struct SplitProducts : TargetPass<impl::SplitProductsBase<SplitProducts>> {

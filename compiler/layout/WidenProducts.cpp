@@ -6,6 +6,7 @@
 #include "compiler/constants/Weights.h"
 #include "compiler/layout/Product.h"
 #include "compiler/quantization/Decoding.h"
+#include "dialects/graph/Maps.h"
 #include "dialects/graph/Precision.h"
 #include "dialects/graph/Views.h"
 
@@ -20,7 +21,6 @@ namespace {
 
 using namespace graph;
 using simplify::Access;
-using simplify::castTo;
 
 class Widener {
 public:
@@ -74,7 +74,7 @@ private:
   /// Σ a·w = Σ (a - 128)·w + 128·Σ w, and flipping the top bit subtracts 128.
   void makeSigned() {
     auto with128 = [&](MapKind kind, Value x) {
-      return simplify::map(b, location, kind, {x, splatLike(b, location, x, 128)});
+      return map(b, location, kind, {x, splatLike(b, location, x, 128)});
     };
     convertCodes([&](Value codes) {
       return castTo(b, location, with128(MapKind::Xor, codes), b.getI8Type());
@@ -87,14 +87,14 @@ private:
     Index at = product.positionInResult(identityMap(shapeOf(result)));
     Value lost = view(b, location, with128(MapKind::Mul, sums), shapeOf(result), {at[0], at[2]});
     b.setInsertionPointAfter(product.op);
-    Value whole = simplify::map(b, location, MapKind::Add, {result, lost});
+    Value whole = map(b, location, MapKind::Add, {result, lost});
     result.replaceAllUsesExcept(whole, whole.getDefiningOp());
   }
 
   Value scaled(Value tensor, float factor) {
     Value real = castTo(b, location, tensor, b.getF32Type());
     Value splat = SplatOp::create(b, location, real.getType(), b.getF32FloatAttr(factor));
-    return simplify::map(b, location, MapKind::Mul, {real, splat});
+    return map(b, location, MapKind::Mul, {real, splat});
   }
 
   /// The exponent's bias is one more in e4m3fnuz, which so holds half of every e4m3fn exactly.
@@ -140,18 +140,7 @@ private:
       for (OpOperand *operand : {&lhs, &rhs})
         operand->set(castTo(b, location, operand->get(), b.getF32Type()));
     if (isDecoded || widensBoth)
-      widenResult();
-  }
-
-  void widenResult() {
-    Value result = product.op->getResult(0);
-    Type narrow = elementTypeOf(result);
-    if (narrow.isF32())
-      return;
-    result.setType(typeOf(result).with(b.getF32Type()));
-    b.setInsertionPointAfter(product.op);
-    Value rounded = castTo(b, location, result, narrow);
-    result.replaceAllUsesExcept(rounded, rounded.getDefiningOp());
+      retype(product.op, b.getF32Type());
   }
 
   const Product &product;

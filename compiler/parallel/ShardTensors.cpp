@@ -4,7 +4,7 @@
 #include "compiler/Schedule.h"
 #include "compiler/fusion/Calls.h"
 #include "compiler/parallel/Shards.h"
-#include "compiler/simplify/Access.h"
+#include "dialects/graph/Maps.h"
 #include "dialects/graph/Views.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -139,7 +139,7 @@ private:
     // The parts of a narrow float must not be rounded before they are summed.
     part.getResult().setType(op.getType().with(summed));
     Value sum = AllReduceOp::create(b, op.getLoc(), part.getType(), part);
-    op.replaceAllUsesWith(simplify::castTo(b, op.getLoc(), sum, element));
+    op.replaceAllUsesWith(castTo(b, op.getLoc(), sum, element));
   }
 
   /// Replaces `op` by its parts, gathered, if they are at hand or well worth making.

@@ -3,6 +3,7 @@
 
 #include "compiler/Passes.h"
 #include "compiler/precision/Choices.h"
+#include "dialects/graph/Maps.h"
 #include "dialects/graph/Precision.h"
 #include "dialects/graph/Views.h"
 
@@ -101,7 +102,7 @@ private:
         operand.set(narrow(x));
       } else if (to == single && narrowed.contains(x)) {
         OpBuilder b(operand.getOwner());
-        operand.set(simplify::castTo(b, x.getLoc(), x, single));
+        operand.set(graph::castTo(b, x.getLoc(), x, single));
       }
     }
   }
@@ -123,7 +124,7 @@ private:
                                                      typeOf(x).getNumElements()) != Answer::No))
       copy = view(b, x.getLoc(), narrow(through.getSource()), shapeOf(x), through.getMap());
     else
-      copy = simplify::castTo(b, x.getLoc(), x, half);
+      copy = graph::castTo(b, x.getLoc(), x, half);
     return copies[x] = copy;
   }
 

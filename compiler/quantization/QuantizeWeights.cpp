@@ -4,6 +4,7 @@
 #include "compiler/constants/Weights.h"
 #include "compiler/decoder/Decoder.h"
 #include "compiler/simplify/Access.h"
+#include "dialects/graph/Maps.h"
 #include "dialects/graph/Precision.h"
 #include "dialects/graph/Views.h"
 
@@ -18,7 +19,6 @@ namespace corbel {
 namespace {
 
 using simplify::Access;
-using simplify::castTo;
 using simplify::transposeMatrices;
 
 /// A narrower product, such as a router's, is small and decides much.
@@ -69,10 +69,10 @@ struct Blocks {
     };
     Value centered = read(codes, 1, b.getI32Type());
     Value zero = splatLike(b, location, centered, 1 << (storedBits(elementTypeOf(codes)) - 1));
-    centered = castTo(b, location, simplify::map(b, location, MapKind::Sub, {centered, zero}),
+    centered = castTo(b, location, graph::map(b, location, MapKind::Sub, {centered, zero}),
                       b.getF32Type());
-    return simplify::map(b, location, MapKind::Mul,
-                         {centered, read(scales, blockSize, b.getF32Type())});
+    return graph::map(b, location, MapKind::Mul,
+                      {centered, read(scales, blockSize, b.getF32Type())});
   }
 
   Value codes, scales;
@@ -159,16 +159,6 @@ private:
       retype(op, b.getF32Type());
     }
     op->setOperands({lhs, rhs});
-  }
-
-  /// Changes the element type of a result, but not what its users see.
-  static void retype(Operation *op, Type element) {
-    Value result = op->getResult(0);
-    Type before = elementTypeOf(result);
-    result.setType(typeOf(result).with(element));
-    OpBuilder b(op->getNextNode());
-    if (Value cast = castTo(b, op->getLoc(), result, before); cast != result)
-      result.replaceAllUsesExcept(cast, cast.getDefiningOp());
   }
 
   Block &body;

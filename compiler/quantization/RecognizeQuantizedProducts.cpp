@@ -10,6 +10,7 @@
 #include "compiler/constants/Evaluate.h"
 #include "compiler/layout/Product.h"
 #include "compiler/simplify/Analysis.h"
+#include "dialects/graph/Maps.h"
 #include "dialects/graph/Views.h"
 
 using namespace mlir;

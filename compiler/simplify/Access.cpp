@@ -78,16 +78,6 @@ bool isAtLeastAsPrecise(Type type, Type other) {
 
 Operation *soleUserOf(Value tensor) { return tensor.hasOneUse() ? *tensor.user_begin() : nullptr; }
 
-Value map(OpBuilder &builder, Location location, MapKind kind, ValueRange inputs) {
-  return MapOp::create(builder, location, kind, inputs);
-}
-
-Value castTo(OpBuilder &builder, Location location, Value tensor, Type element) {
-  if (elementTypeOf(tensor) == element)
-    return tensor;
-  return MapOp::create(builder, location, typeOf(tensor).with(element), MapKind::Cast, tensor);
-}
-
 Value transposeMatrices(OpBuilder &builder, Location location, Value tensor) {
   auto order = llvm::to_vector(llvm::seq(rankOf(tensor)));
   std::swap(order.back(), order[order.size() - 2]);

@@ -55,11 +55,6 @@ bool isAtLeastAsPrecise(mlir::Type type, mlir::Type other);
 /// The operation that alone reads `tensor`, once, if there is one.
 mlir::Operation *soleUserOf(mlir::Value tensor);
 
-/// Builds a `graph.map` whose result type follows from its operands.
-mlir::Value map(mlir::OpBuilder &builder, mlir::Location location, graph::MapKind kind,
-                mlir::ValueRange inputs);
-mlir::Value castTo(mlir::OpBuilder &builder, mlir::Location location, mlir::Value tensor,
-                   mlir::Type element);
 /// Swaps the last two axes.
 mlir::Value transposeMatrices(mlir::OpBuilder &builder, mlir::Location location,
                               mlir::Value tensor);

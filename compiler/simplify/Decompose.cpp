@@ -2,6 +2,7 @@
 
 #include "compiler/Passes.h"
 #include "compiler/simplify/Access.h"
+#include "dialects/graph/Maps.h"
 #include "dialects/graph/Views.h"
 
 #include "llvm/ADT/TypeSwitch.h"

@@ -61,24 +61,12 @@ TypedAttr uniformValueOf(const HostTensor &tensor) {
 
 /// The linear function of the indices that gives a tensor's elements, as for stored position ids.
 std::optional<Expr> linearFormulaOf(const HostTensor &tensor) {
-  if (!tensor.type.getElementType().isSignlessInteger(64))
+  auto isSmall = [&](int64_t offset) { return llvm::isInt<32>(tensor.integerAt(offset)); };
+  if (!tensor.type.getElementType().isSignlessInteger(64) ||
+      !llvm::all_of(llvm::seq(tensor.size()), isSmall))
     return std::nullopt;
-  SmallVector<int64_t> shape = *tensor.type.getStaticShape();
-  int64_t origin = tensor.integerAt(0), slab = 1;
-  if (!llvm::isInt<32>(origin))
-    return std::nullopt;
-  Expr formula = origin;
-  // Outwards from the last axis, each slab must be the one before it plus a step.
-  for (size_t axis = shape.size(); axis-- > 0; slab *= shape[axis]) {
-    int64_t second = shape[axis] == 1 ? origin : tensor.integerAt(slab);
-    if (!llvm::isInt<32>(second))
-      return std::nullopt;
-    for (int64_t i = slab; i < slab * shape[axis]; ++i)
-      if (tensor.integerAt(i) != tensor.integerAt(i - slab) + (second - origin))
-        return std::nullopt;
-    formula += (second - origin) * Expr::index(axis, shape[axis]);
-  }
-  return formula;
+  return asProgression(tensor.type.getShape(),
+                       [&](int64_t offset) { return tensor.integerAt(offset); });
 }
 
 LogicalResult recoverFormula(ConstantOp op, PatternRewriter &rewriter) {

@@ -5,6 +5,7 @@
 #include "compiler/constants/Evaluate.h"
 #include "compiler/simplify/Access.h"
 #include "compiler/simplify/Analysis.h"
+#include "dialects/graph/Maps.h"
 #include "dialects/graph/Views.h"
 
 using namespace mlir;

@@ -4,6 +4,7 @@
 #include "compiler/Passes.h"
 #include "compiler/simplify/Access.h"
 #include "compiler/simplify/Analysis.h"
+#include "dialects/graph/Maps.h"
 #include "dialects/graph/Views.h"
 
 #include "llvm/ADT/MapVector.h"

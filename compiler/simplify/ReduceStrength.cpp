@@ -3,6 +3,7 @@
 #include "compiler/Passes.h"
 #include "compiler/simplify/Access.h"
 #include "compiler/simplify/Analysis.h"
+#include "dialects/graph/Maps.h"
 #include "dialects/graph/Views.h"
 
 using namespace mlir;

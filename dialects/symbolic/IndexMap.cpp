@@ -42,6 +42,22 @@ Index delinearize(Expr offset, ShapeRef shape) {
   return index;
 }
 
+std::optional<Expr> asProgression(ShapeRef shape, llvm::function_ref<Expr(int64_t)> elementAt) {
+  if (llvm::is_contained(shape, Expr(0)))
+    return 0;
+  // Outwards from the last axis, each slab must be the one before it plus a step.
+  Expr formula = elementAt(0);
+  int64_t slab = 1;
+  for (size_t axis = shape.size(); axis-- > 0; slab *= shape[axis].offset()) {
+    Expr step = shape[axis] == 1 ? 0 : elementAt(slab) - elementAt(0);
+    for (int64_t position = slab; position < slab * shape[axis].offset(); ++position)
+      if (elementAt(position) - elementAt(position - slab) != step)
+        return std::nullopt;
+    formula += step * Expr::index(axis, shape[axis]);
+  }
+  return formula;
+}
+
 bool isReshapeMap(IndexRef map, ShapeRef source, ShapeRef result) {
   return product(source) == product(result) &&
          linearize(map, source) == linearize(identityMap(result), result);

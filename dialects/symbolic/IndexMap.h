@@ -31,6 +31,9 @@ inline bool dependsOn(IndexRef list, Expr variable) {
 Expr linearize(IndexRef index, ShapeRef shape);
 Index delinearize(Expr offset, ShapeRef shape);
 
+/// The linear function of the index in a fixed `shape` that gives each row-major element, if any.
+std::optional<Expr> asProgression(ShapeRef shape, llvm::function_ref<Expr(int64_t)> elementAt);
+
 /// Whether `map` visits its source in row-major order, whole: it is a reshape.
 bool isReshapeMap(IndexRef map, ShapeRef source, ShapeRef result);
 /// If `map` only transposes, the source dimension of each result dimension.
