@@ -10,8 +10,11 @@
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/PatternMatch.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/Parallel.h"
@@ -67,6 +70,20 @@ void optimise(Module &module, TargetMachine &target) {
   passes.run(module, modules);
 }
 
+/// LLVM 22's instruction selection takes a lane of 0 / 0 for zero, and then drops a select that
+/// replaces it with zero, as padding does. A fence hides the divisor's lanes, and costs nothing.
+void hideDivisors(Module &module) {
+  for (Function &function : module)
+    for (Instruction &quotient : instructions(function)) {
+      if (quotient.getOpcode() != Instruction::FDiv || !quotient.getType()->isVectorTy())
+        continue;
+      Value *divisor = quotient.getOperand(1);
+      if (!PatternMatch::match(divisor, PatternMatch::m_NonZeroFP()))
+        quotient.setOperand(
+            1, IRBuilder<>(&quotient).CreateArithmeticFence(divisor, divisor->getType()));
+    }
+}
+
 } // namespace
 
 std::string compileModule(Module &module, const Backend &backend, CodeForm form,
@@ -88,6 +105,7 @@ std::string compileModule(Module &module, const Backend &backend, CodeForm form,
     raw_string_ostream os(*bitcode);
     WriteBitcodeToFile(module, os);
   }
+  hideDivisors(module);
 
   SmallString<0> output;
   raw_svector_ostream os(output);

@@ -2,7 +2,7 @@
 
 import pytest
 
-from graphs import Input, op, weight
+from graphs import Input, op, uniform, weight
 from layers import batch_norm, conv, erf_gelu, layer_norm, linear
 
 PADS = [1] * 4
@@ -97,3 +97,10 @@ def test_small_classifier(check, head):
     x = op.MaxPool(x, kernel_shape=[3, 3], pads=PADS, strides=[2, 2])
     x, features = (op.ReduceMean(x, [2, 3]), 20) if head == "pooled" else (x, 20 * 8 * 8)
     check(op.Gemm(op.Flatten(x), weight(11, features, fan_in=features), transB=1), n=[1, 5])
+
+
+@pytest.mark.parametrize("length", [7, 8, 16, 32, 33])
+def test_padding_stays_zero_around_a_quotient(check, length):
+    """Masked lanes hold 0 / 0. At some lengths, the last vector has one lane that counts."""
+    x, y = Input(3, 5, length), Input(3, 5, length, values=uniform(1, 2))
+    check(op.Pad(x / y, [1, 0, 1, 2, 0, 2]))
