@@ -93,6 +93,13 @@ Value floatRemainder(tile::Builder &b, Value dividend, Value divisor) {
                                   dividend);
 }
 
+/// A variance subtracts one square from another, and would magnify an ulp between pow and x * x.
+Value floatPower(tile::Builder &b, Value x, Value y) {
+  Value isSquare = arith::CmpFOp::create(b, CmpFPredicate::OEQ, y, b.numberLike(2, y));
+  Value square = arith::MulFOp::create(b, x, x);
+  return select(b, isSquare, square, math::PowFOp::create(b, x, y));
+}
+
 Value floatMap(tile::Builder &b, MapKind kind, Value x, Value y) {
   switch (kind) {
     // clang-format off
@@ -113,7 +120,7 @@ Value floatMap(tile::Builder &b, MapKind kind, Value x, Value y) {
   case MapKind::Mul:   return arith::MulFOp::create(b, x, y);
   case MapKind::Div:   return arith::DivFOp::create(b, x, y);
   case MapKind::Rem:   return floatRemainder(b, x, y);
-  case MapKind::Pow:   return math::PowFOp::create(b, x, y);
+  case MapKind::Pow:   return floatPower(b, x, y);
   case MapKind::Min:   return floatExtreme(b, false, x, y);
   case MapKind::Max:   return floatExtreme(b, true, x, y);
   case MapKind::Eq:    return arith::CmpFOp::create(b, CmpFPredicate::OEQ, x, y);

@@ -53,3 +53,8 @@ def test_dilating_a_mask(check):
     weights = np.ones((32, 32, 3, 3), np.float32)
     sums = op.Conv(op.Expand(mask, [1, 32, 32, 32]), weights, pads=[1] * 4)
     check(op.Greater(sums, np.float32(0)))
+
+
+def test_an_exponent_of_two_that_is_known_late_gives_the_rounded_square(check):
+    x = Input(2000)
+    check(op.Equal(op.Pow(x, Input.of(2)), x * x), lambda x, _: np.ones(2000, bool))

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 
 from devtools.compare import Tensor
-from devtools.graphs.builder import LARGEST_BINDING, SYMBOLS, UNIT, declare
+from devtools.graphs.builder import LARGEST_BINDING, OPSET, SYMBOLS, UNIT, declare
 from devtools.oracle import unoptimised_session
 
 # Inputs and weights are moved by this share of their size, which is a hundred roundings.
@@ -17,12 +17,28 @@ NUDGE, NUDGES = 1e-5, 4
 # Of an element, and of the largest in its tensor.
 RELATIVE, OF_LARGEST = 1e-3, 1e-4
 
+SIGMOID = onnx.parser.parse_function(f"""
+    <domain: "oracle", opset_import: ["" : {OPSET}]> Sigmoid (x) => (y) {{
+        one = Constant<value_float = 1.0>()
+        n = Neg(x)  e = Exp(n)  s = Add(e, one)  y = Div(one, s)
+    }}""")
+
 
 class Run(NamedTuple):
     feeds: dict[str, Tensor]
     expected: list[Tensor]
     # How far each element may be off.
     slack: list[Tensor]
+
+
+def use_exact_sigmoid(graph: onnx.GraphProto) -> None:
+    """ONNX Runtime's own is 0 from -18 down, which a cast to bool shows."""
+    for node in graph.node:
+        if node.op_type == SIGMOID.name:
+            node.domain = SIGMOID.domain
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                use_exact_sigmoid(attribute.g)
 
 
 class Oracle:
@@ -39,6 +55,9 @@ class Oracle:
         opened.graph.output.extend(
             onnx.ValueInfoProto(name=name) for name in sorted(quotients - {*self.outputs})
         )
+        use_exact_sigmoid(opened.graph)
+        opened.functions.append(SIGMOID)
+        opened.opset_import.add(domain=SIGMOID.domain, version=1)
         self.session = unoptimised_session(opened)
         self.shapes = {x.name: x.shape for x in self.session.get_inputs()}
 
