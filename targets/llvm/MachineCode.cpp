@@ -70,17 +70,32 @@ void optimise(Module &module, TargetMachine &target) {
   passes.run(module, modules);
 }
 
+void divideByLane(Instruction &quotient) {
+  IRBuilder<> b(&quotient);
+  Value *whole = PoisonValue::get(quotient.getType());
+  for (uint64_t lane : seq(cast<FixedVectorType>(quotient.getType())->getNumElements())) {
+    Value *x = b.CreateExtractElement(quotient.getOperand(0), lane);
+    Value *y = b.CreateExtractElement(quotient.getOperand(1), lane);
+    whole = b.CreateInsertElement(whole, b.CreateFDivFMF(x, y, &quotient), lane);
+  }
+  quotient.replaceAllUsesWith(whole);
+  quotient.eraseFromParent();
+}
+
 /// LLVM 22's instruction selection takes a lane of 0 / 0 for zero, and then drops a select that
 /// replaces it with zero, as padding does. A fence hides the divisor's lanes, and costs nothing.
-void hideDivisors(Module &module) {
+/// AMD's backend fails on fences, but GPUs divide a lane at a time in any case.
+void protectQuotients(Module &module) {
   for (Function &function : module)
-    for (Instruction &quotient : instructions(function)) {
-      if (quotient.getOpcode() != Instruction::FDiv || !quotient.getType()->isVectorTy())
+    for (Instruction &quotient : make_early_inc_range(instructions(function))) {
+      if (quotient.getOpcode() != Instruction::FDiv || !quotient.getType()->isVectorTy() ||
+          PatternMatch::match(quotient.getOperand(1), PatternMatch::m_NonZeroFP()))
         continue;
-      Value *divisor = quotient.getOperand(1);
-      if (!PatternMatch::match(divisor, PatternMatch::m_NonZeroFP()))
-        quotient.setOperand(
-            1, IRBuilder<>(&quotient).CreateArithmeticFence(divisor, divisor->getType()));
+      if (module.getTargetTriple().isGPU())
+        divideByLane(quotient);
+      else
+        quotient.setOperand(1, IRBuilder<>(&quotient).CreateArithmeticFence(quotient.getOperand(1),
+                                                                            quotient.getType()));
     }
 }
 
@@ -105,7 +120,7 @@ std::string compileModule(Module &module, const Backend &backend, CodeForm form,
     raw_string_ostream os(*bitcode);
     WriteBitcodeToFile(module, os);
   }
-  hideDivisors(module);
+  protectQuotients(module);
 
   SmallString<0> output;
   raw_svector_ostream os(output);

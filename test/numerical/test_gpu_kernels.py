@@ -189,7 +189,7 @@ def test_a_packed_tensor_that_outgrows_32_bits_is_refused(tmp_path):
     last = op.Slice(op.DequantizeLinear(codes, np.float32(1)), [-1], [2**62])
     harness.compile(to_model([last], 21)[0])
     header = onnx.TensorProto(dims=[2**16, 2**15], data_type=onnx.TensorProto.UINT4)
-    with open(tmp_path / "x.pb", "wb") as file:
+    with (tmp_path / "x.pb").open("wb") as file:
         file.write(header.SerializeToString() + b"\x4a\x80\x80\x80\x80\x04")  # raw_data
         file.truncate(file.tell() + 2**30)
     flags = "--input", tmp_path / "x.pb", "--output-dir", tmp_path / "out"
